@@ -63,9 +63,13 @@ apiserver_request_total{code="200",resource="pods",verb="LIST"} 4
 }
 
 func TestAGapRunsFromTheLastNodeToTheFirstJob(t *testing.T) {
-	r := &recording{nodes: map[string]nodeWork{}}
+	r := newRecording()
 	var states []v1alpha1.NodeState
 	work := func(node, batch string, first, done int64, stages []v1alpha1.Stage) {
+		queued := &v1alpha1.PackageJob{ObjectMeta: metav1.ObjectMeta{Name: batch}}
+		r.queues(queued, time.Unix(first-3, 0))
+		queued.Spec.AdmittedNodes = new(int32(1))
+		r.queues(queued, time.Unix(first-2, 0))
 		r.pulls(&corev1.Pod{Spec: corev1.PodSpec{NodeName: node}}, time.Unix(first-1, 0))
 		for i, stage := range stages {
 			job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.LabelStage: string(stage)}}}
@@ -83,6 +87,13 @@ func TestAGapRunsFromTheLastNodeToTheFirstJob(t *testing.T) {
 	batches, err := r.batches(states)
 	if diff := cmp.Diff([]time.Duration{time.Second, 3 * time.Second}, gaps(batches, batch.firstJob)); diff != "" || err != nil {
 		t.Errorf("%v (-want +got):\n%s", err, diff)
+	}
+	// A job's later events move neither of its times.
+	if diff := cmp.Diff([]time.Duration{-2 * time.Second, 2 * time.Second}, gaps(batches, batch.queued)); diff != "" {
+		t.Errorf("to the queueing (-want +got):\n%s", diff)
+	}
+	if diff := cmp.Diff([]time.Duration{-time.Second, 3 * time.Second}, gaps(batches, batch.admitted)); diff != "" {
+		t.Errorf("to the admission (-want +got):\n%s", diff)
 	}
 
 	work("f", "third", 41, 50, stagesOfAReboot[:3])

@@ -9,12 +9,10 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
+	"fleetwright.dev/fleetwright/test/fleet"
 )
 
 // stagesOfAReboot are what each node must run, after its pull.
@@ -28,7 +26,11 @@ type nodeWork struct {
 	jobs []*batchv1.Job
 	// pulled and firstJob are when those were seen made, and done when the node was seen back in service.
 	pulled, firstJob, done time.Time
+	queueing
 }
+
+// queueing is when a PackageJob was seen made on the hub, and admitted there.
+type queueing struct{ queued, admitted time.Time }
 
 // batch holds the nodes of one PackageJob.
 type batch []nodeWork
@@ -37,11 +39,22 @@ type batch []nodeWork
 type recording struct {
 	mu    sync.Mutex
 	nodes map[string]nodeWork
+	jobs  map[string]queueing
+}
+
+func newRecording() *recording {
+	return &recording{nodes: map[string]nodeWork{}, jobs: map[string]queueing{}}
 }
 
 // record goes on until ctx ends.
 func (t *testbed) record(ctx context.Context, spoke string) (*recording, error) {
-	r := &recording{nodes: map[string]nodeWork{}}
+	r := newRecording()
+	onHub := func(job any) { r.queues(job.(*v1alpha1.PackageJob), time.Now()) }
+	if err := t.watch(ctx, fleet.HubName, &v1alpha1.PackageJob{}, toolscache.ResourceEventHandlerFuncs{
+		AddFunc: onHub, UpdateFunc: func(_, job any) { onHub(job) },
+	}); err != nil {
+		return nil, err
+	}
 	if err := t.watch(ctx, spoke, &batchv1.Job{}, toolscache.ResourceEventHandlerFuncs{
 		AddFunc: func(job any) { r.created(job.(*batchv1.Job), time.Now()) },
 	}); err != nil {
@@ -59,27 +72,17 @@ func (t *testbed) record(ctx context.Context, spoke string) (*recording, error) 
 	}})
 }
 
-// watch returns once the handler is sure to get all later changes to a kind. Of pods it gets only the pulls.
-func (t *testbed) watch(ctx context.Context, cluster string, kind client.Object, handler toolscache.ResourceEventHandler) error {
-	watched, err := cache.New(t.fleet.Cluster(cluster).Config, cache.Options{
-		DefaultTransform: cache.TransformStripManagedFields(),
-		ByObject:         map[client.Object]cache.ByObject{&corev1.Pod{}: {Label: labels.SelectorFromSet(labels.Set{v1alpha1.LabelPull: "true"})}},
-	})
-	if err != nil {
-		return fmt.Errorf("making a cache of %T: %w", kind, err)
+func (r *recording) queues(job *v1alpha1.PackageJob, now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	seen := r.jobs[job.Name]
+	if seen.queued.IsZero() {
+		seen.queued = now
 	}
-	informer, err := watched.GetInformer(ctx, kind)
-	if err == nil {
-		_, err = informer.AddEventHandler(handler)
+	if seen.admitted.IsZero() && job.Spec.AdmittedNodes != nil {
+		seen.admitted = now
 	}
-	if err != nil {
-		return fmt.Errorf("watching %T: %w", kind, err)
-	}
-	go func() { _ = watched.Start(ctx) }() // It fails only if it is started twice.
-	if !watched.WaitForCacheSync(ctx) {
-		return fmt.Errorf("filling the cache of %T: %w", kind, context.Cause(ctx))
-	}
-	return nil
+	r.jobs[job.Name] = seen
 }
 
 func (r *recording) created(job *batchv1.Job, now time.Time) {
@@ -128,6 +131,9 @@ func (r *recording) batches(states []v1alpha1.NodeState) ([]batch, error) {
 		if run == nil || work.pull == nil || work.done.IsZero() {
 			return nil, fmt.Errorf("node %s was not seen to pull its images, and to leave a batch", name)
 		}
+		if work.queueing = r.jobs[run.Job]; work.admitted.IsZero() {
+			return nil, fmt.Errorf("PackageJob %s was not seen admitted", run.Job)
+		}
 		byJob[run.Job] = append(byJob[run.Job], work)
 	}
 	var batches []batch
@@ -137,6 +143,9 @@ func (r *recording) batches(states []v1alpha1.NodeState) ([]batch, error) {
 	slices.SortFunc(batches, func(a, b batch) int { return a.start().Compare(b.start()) })
 	return batches, nil
 }
+
+func (b batch) queued() time.Time   { return b[0].queued }
+func (b batch) admitted() time.Time { return b[0].admitted }
 
 func (b batch) start() time.Time {
 	return slices.MinFunc(b, func(x, y nodeWork) int { return x.pulled.Compare(y.pulled) }).pulled

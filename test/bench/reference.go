@@ -72,6 +72,8 @@ func (b *bench) referenceWork(ctx context.Context, nodes, podsPerNode int) (o ou
 	return o, err
 }
 
+func median(sorted []time.Duration) time.Duration { return sorted[len(sorted)/2] }
+
 // reference compares the reference work with its floor.
 func (b *bench) reference(ctx context.Context) error {
 	nodes := cmp.Or(b.Nodes, referenceNodes)
@@ -87,6 +89,7 @@ func (b *bench) reference(ctx context.Context) error {
 	b.report("batches", float64(len(ours.batches)))
 	b.report("jobs", float64(jobs))
 	b.report("seconds", ours.took.Seconds())
+	b.report("machine_cpu_seconds", ours.machine.Seconds())
 	b.report("hub_cpu_seconds", ours.of[hubManager].cpu.Seconds())
 	b.report("spoke_cpu_seconds", ours.of[spokeManager].cpu.Seconds())
 	b.report("apiserver_cpu_seconds", ours.of[spokeAPIServer].cpu.Seconds())
@@ -95,8 +98,10 @@ func (b *bench) reference(ctx context.Context) error {
 	b.report("spoke_file_mib", ours.of[spokeManager].fileMiB)
 	if between := gaps(ours.batches, batch.firstJob); len(between) > 0 {
 		b.report("batch_gap_seconds", between[len(between)-1].Seconds())
-		b.report("batch_gap_median_seconds", between[len(between)/2].Seconds())
-		b.report("batch_gap_to_pull_seconds", slices.Max(gaps(ours.batches, batch.start)).Seconds())
+		b.report("batch_gap_median_seconds", median(between).Seconds())
+		b.report("batch_gap_median_to_queued_seconds", median(gaps(ours.batches, batch.queued)).Seconds())
+		b.report("batch_gap_median_to_admitted_seconds", median(gaps(ours.batches, batch.admitted)).Seconds())
+		b.report("batch_gap_median_to_pull_seconds", median(gaps(ours.batches, batch.start)).Seconds())
 	}
 	b.reportPerNode("writes_per_node", ours.writes, nodes)
 	b.report("refused_writes_per_node", ours.refused/float64(nodes))
@@ -108,6 +113,7 @@ func (b *bench) reference(ctx context.Context) error {
 		return fmt.Errorf("the floor: %w", err)
 	}
 	b.report("floor_seconds", floor.took.Seconds())
+	b.report("floor_machine_cpu_seconds", floor.machine.Seconds())
 	b.report("floor_apiserver_cpu_seconds", floor.of[floorAPIServer].cpu.Seconds())
 	b.reportPerNode("floor_writes_per_node", floor.writes, nodes)
 	b.report("time_over_floor", ours.took.Seconds()/floor.took.Seconds())
@@ -136,6 +142,8 @@ func (b *bench) large(ctx context.Context) error {
 		milliseconds := 1000 * ours.managersCPU().Seconds() / float64(nodes)
 		b.report(fmt.Sprintf("cpu_ms_per_node_at_%d", nodes), milliseconds)
 		b.report(fmt.Sprintf("apiserver_cpu_ms_per_node_at_%d", nodes), 1000*ours.of[spokeAPIServer].cpu.Seconds()/float64(nodes))
+		b.reportPerNode(fmt.Sprintf("writes_per_node_at_%d", nodes), ours.writes, nodes)
+		b.reportPerNode(fmt.Sprintf("reads_per_node_at_%d", nodes), ours.reads, nodes)
 		perNode = append(perNode, milliseconds)
 	}
 	b.report("cpu_growth", perNode[0]/perNode[1])

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
+	"fleetwright.dev/fleetwright/test/fleet"
 )
 
 // newRollout puts one package with a reboot on every node of every spoke.
@@ -31,9 +32,16 @@ func (t *testbed) rollOut(ctx context.Context, rollout *v1alpha1.PackageRollout,
 	if err := t.hubClient.Create(ctx, rollout); err != nil {
 		return fmt.Errorf("creating the rollout: %w", err)
 	}
+	// Polling the hub would take CPU from the work, and none from its floor.
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	rollouts, err := t.follow(ctx, fleet.HubName, rollout)
+	if err != nil {
+		return err
+	}
 	return t.await(ctx, func() (string, error) {
 		var now v1alpha1.PackageRollout
-		if err := t.hubClient.Get(ctx, client.ObjectKeyFromObject(rollout), &now); err != nil {
+		if err := rollouts.Get(ctx, client.ObjectKeyFromObject(rollout), &now); err != nil {
 			return "", fmt.Errorf("reading the rollout: %w", err)
 		}
 		return whyNotReady(&now, nodes)

@@ -44,7 +44,8 @@ type testbed struct {
 	// fleet is nil on kind.
 	fleet  *sim.Fleet
 	spokes []string
-	// clients is by cluster.
+	// configs and clients are by cluster.
+	configs   map[string]*rest.Config
 	clients   map[string]client.Client
 	hubClient client.Client
 }
@@ -78,10 +79,10 @@ func (t *testbed) connect(configOf func(cluster string) (*rest.Config, error)) e
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), kueueapi.AddToScheme(scheme)); err != nil {
 		return err
 	}
-	t.clients = map[string]client.Client{}
+	t.configs, t.clients = map[string]*rest.Config{}, map[string]client.Client{}
 	for _, name := range append([]string{fleet.HubName}, t.spokes...) {
 		config, err := configOf(name)
-		if err == nil {
+		if t.configs[name] = config; err == nil {
 			t.clients[name], err = client.New(config, client.Options{Scheme: scheme})
 		}
 		if err != nil {

@@ -33,6 +33,8 @@ type usage struct {
 // cost is what some work took.
 type cost struct {
 	took time.Duration
+	// machine is the CPU time of all processes meanwhile.
+	machine time.Duration
 	// of counts only the CPU time that was spent during the work.
 	of map[program]usage
 }
@@ -45,17 +47,39 @@ func (t *testbed) measure(ctx context.Context, work func() error, programs ...pr
 	ctx, stopProfiles := context.WithCancel(ctx)
 	defer stopProfiles()
 	t.profile(ctx, programs)
+	busyBefore, err := machineCPU()
+	if err != nil {
+		return cost{}, err
+	}
 	began := time.Now()
 	if err := work(); err != nil {
 		return cost{}, err
 	}
 	c := cost{took: time.Since(began)}
+	busyAfter, err := machineCPU()
+	if err != nil {
+		return cost{}, err
+	}
+	c.machine = busyAfter - busyBefore
 	c.of, err = t.usageOf(programs)
 	for p, used := range c.of {
 		used.cpu -= before[p].cpu
 		c.of[p] = used
 	}
 	return c, err
+}
+
+// machineCPU is the time that all cores have worked since boot: see proc_stat(5).
+func machineCPU() (time.Duration, error) {
+	stat, err := os.ReadFile("/proc/stat")
+	if err != nil {
+		return 0, err
+	}
+	var user, nice, system, idle, iowait, irq, softirq int64
+	if _, err := fmt.Sscanf(string(stat), "cpu %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &iowait, &irq, &softirq); err != nil {
+		return 0, fmt.Errorf("reading /proc/stat: %w", err)
+	}
+	return time.Duration(user+nice+system+irq+softirq) * tick, nil
 }
 
 func (t *testbed) usageOf(programs []program) (map[program]usage, error) {
