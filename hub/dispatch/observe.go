@@ -42,6 +42,8 @@ type pair struct {
 	above    priority.Demand
 	// uncontended is true if no other job waits that could use the slots of this pair's. It is looked up only while some linger.
 	uncontended bool
+	// taken is set together with uncontended.
+	taken slots
 }
 
 type job struct {

@@ -82,7 +82,7 @@ func (n *next) queue(p *pair, now time.Time) {
 		}
 		// A job queued ahead of the last one's release keeps the rollout's place, but
 		// Kueue admits it at once if any slot is spare, and so makes a small batch of it.
-		if p.uncontended && n.awaitsRelease(p, lingering, name, now) {
+		if p.uncontended && !p.roomBeside(lingering) && n.awaitsRelease(p, lingering, name, now) {
 			continue
 		}
 		if len(n.newJobs) < min(room, maxNewJobs) {
@@ -112,6 +112,28 @@ func (p *pair) lingering() (jobs []job) {
 		}
 	}
 	return jobs
+}
+
+// roomBeside reports whether every limit above the spoke is sure to leave room for the next sticky batches, with no slot freed.
+// It counts all spokes' jobs against each Cohort. Rolling batches wait all the same, since more nodes end meanwhile.
+func (p *pair) roomBeside(lingering []job) bool {
+	var more int64
+	for _, nodes := range p.wanted() {
+		more += int64(nodes)
+	}
+	for _, j := range lingering {
+		if j.Spec.Ended != nil { // It is no longer among those taken.
+			more += int64(ptr.Deref(j.Spec.AdmittedNodes, 0))
+		}
+	}
+	taken := p.taken.onSpoke
+	for _, limit := range p.spoke.Status.Limits {
+		if limit.MaxNodes != nil && taken+more > *limit.MaxNodes {
+			return false
+		}
+		taken = p.taken.inFleet
+	}
+	return p.spoke.Status.TightestLimit() != nil && p.remote.Spec.Batches.Mode != v1alpha1.BatchesRolling
 }
 
 // awaitsRelease reports whether a compartment's next job is to wait for lingering slots.

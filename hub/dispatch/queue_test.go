@@ -144,3 +144,42 @@ func TestRolling(t *testing.T) {
 		})
 	}
 }
+
+func TestTheNextBatchWaitsForSlotsOnlyIfItMayNeedThem(t *testing.T) {
+	// The last batch has four slots, and the next wants ten.
+	over := func(p *pair) {
+		for _, apply := range []edit{alone, granted, withdrawn, recorded(v1alpha1.ReasonSucceeded), unneeded} {
+			apply(p)
+		}
+		p.take("s", 4)
+	}
+	limits := func(levels ...*int64) edit {
+		return func(p *pair) {
+			for _, nodes := range levels {
+				p.spoke.Status.Limits = append(p.spoke.Status.Limits, v1alpha1.QuotaLimit{MaxNodes: nodes})
+			}
+		}
+	}
+	elsewhere := func(p *pair) { p.take("other", 1) }
+	rolls := func(p *pair) { p.rollout.Spec.Batches.Mode = v1alpha1.BatchesRolling; delivered(p) }
+	enough, short := new(int64(14)), new(int64(13))
+	for name, tc := range map[string]struct {
+		pair *pair
+		want string
+	}{
+		"room for both":                     {given(over, limits(enough, nil, enough)), "queue 10"},
+		"the spoke's limit is short":        {given(over, limits(short, enough)), "end j1"},
+		"a Cohort's is":                     {given(over, limits(enough, nil, short)), "end j1"},
+		"other spokes count in a Cohort":    {given(over, elsewhere, limits(enough, enough)), "end j1"},
+		"but not against the spoke's limit": {given(over, elsewhere, limits(enough, new(int64(15)))), "queue 10"},
+		"other compartments count":          {given(over, wants("b", 1), limits(enough)), "end j1"},
+		"no limit is known":                 {given(over, limits(nil)), "end j1"},
+		"an ended job's slots still count":  {given(alone, admitted, ended, limits(short)), ""},
+		"and leave room":                    {given(alone, admitted, ended, limits(enough)), "queue 10"},
+		"rolling batches wait":              {given(rolls, over, limits(enough)), "end j1"},
+	} {
+		if got := writes(plan(tc.pair, 2, now)); got != tc.want {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}

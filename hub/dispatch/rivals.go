@@ -13,6 +13,16 @@ import (
 	"fleetwright.dev/fleetwright/internal/kube"
 )
 
+// slots counts what the hub's jobs hold or ask for, on a pair's spoke and on all spokes.
+type slots struct{ onSpoke, inFleet int64 }
+
+func (p *pair) take(spoke string, count int32) {
+	p.taken.inFleet += int64(count)
+	if spoke == p.spokeName {
+		p.taken.onSpoke += int64(count)
+	}
+}
+
 // observeRivals looks at the other pairs' waiting jobs. They decide only when
 // this pair's next job is queued; what it gets is for Kueue to say.
 func (r *Reconciler) observeRivals(ctx context.Context, p *pair) error {
@@ -23,6 +33,7 @@ func (r *Reconciler) observeRivals(ctx context.Context, p *pair) error {
 	inUse := map[string]int64{}
 	for i := range admitted {
 		inUse[admitted[i].Spec.Spoke] += int64(priority.Slots(&admitted[i]))
+		p.take(admitted[i].Spec.Spoke, priority.Slots(&admitted[i]))
 	}
 	queued, err := index.JobsIn(ctx, r.Client, index.Queued)
 	if err != nil {
@@ -30,6 +41,7 @@ func (r *Reconciler) observeRivals(ctx context.Context, p *pair) error {
 	}
 	for i := range queued {
 		other := &queued[i]
+		p.take(other.Spec.Spoke, other.Spec.Nodes)
 		if other.Spec.Spoke == p.spokeName && other.Spec.Rollout == p.rolloutName {
 			continue
 		}
