@@ -84,7 +84,7 @@ func setup(ctx context.Context, mgr ctrl.Manager) error {
 		events.Setup(ctx, mgr),
 		kueue.SetupJobReconciler(ctx, mgr, kueue.Spoke),
 		(&queue.Reconciler{Client: c}).Setup(mgr),
-		(&batch.Reconciler{Client: c, Uncached: mgr.GetAPIReader(), Clock: clock.RealClock{}, Occupancy: occupancy.NewTracker(direct), AllowedImages: allowedImages}).Setup(ctx, mgr),
+		(&batch.Reconciler{Client: c, Uncached: mgr.GetAPIReader(), Clock: clock.RealClock{}, Occupancy: occupancy.NewTracker(direct), AllowedImages: allowedImages}).Setup(mgr),
 		(&adopter.Reconciler{Client: c}).Setup(mgr),
 		(&startup.Reconciler{Client: c, Uncached: mgr.GetAPIReader()}).Setup(mgr),
 		(&node.Reconciler{Client: c, Uncached: mgr.GetAPIReader(), Clock: clock.RealClock{}, AgentImage: *agentImage, PullSecrets: pullSecrets, AllowedImages: allowedImages}).Setup(mgr),

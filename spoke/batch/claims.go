@@ -15,15 +15,19 @@ import (
 	"fleetwright.dev/fleetwright/api/v1alpha1"
 )
 
-// claimsAtOnce keeps a large batch from occupying the one worker, which all rollouts share, for a round trip per node.
-const claimsAtOnce = 16
+// Claims are written side by side, so that a large batch does not occupy the one worker, which all rollouts share, for a round
+// trip per node. More writers than that takes would only crowd out the first passes of the nodes that are claimed already.
+const (
+	minWriters, maxWriters = 4, 16
+	claimsPerWriter        = 25
+)
 
 // writeClaims returns when every write has ended, with the errors in the order of the nodes' names.
 func (r *Reconciler) writeClaims(ctx context.Context, w world, specs map[string]v1alpha1.NodeStateSpec) []error {
 	names := slices.Sorted(maps.Keys(specs))
 	errs := make([]error, len(names))
 	var writers errgroup.Group
-	writers.SetLimit(claimsAtOnce)
+	writers.SetLimit(min(max(minWriters, len(names)/claimsPerWriter), maxWriters))
 	for i, name := range names {
 		state := w.states[name]
 		if state != nil && equality.Semantic.DeepEqual(state.Spec, specs[name]) {

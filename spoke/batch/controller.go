@@ -52,7 +52,8 @@ type Reconciler struct {
 	AllowedImages vetting.ImagePrefixes
 
 	// memories is by rollout. Only the one worker uses it.
-	memories map[string]memory
+	memories  map[string]memory
+	workforce workforce
 }
 
 // memory is what a pass leaves for the next. Losing it does no harm.

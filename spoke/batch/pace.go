@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"maps"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,17 +19,52 @@ const (
 	gather         = 100 * time.Millisecond
 	perWorkingNode = 50 * time.Millisecond
 	slowestPace    = 30 * time.Second
-
-	// workingFor indexes the NodeStates that are at work by their PackageJobs.
-	workingFor = "workingFor"
 )
 
 // jobAtWork leaves out a node that has ended, has failed, or waits for long.
-func jobAtWork(state *v1alpha1.NodeState) []string {
-	if run := state.ClaimedRun(); state.Spec.Claim == nil || run != nil && (run.Phase.Ended() || run.Phase == v1alpha1.NodeHolding || run.Blocked) {
-		return nil
+func jobAtWork(state *v1alpha1.NodeState) (job string) {
+	if state == nil || state.Spec.Claim == nil {
+		return ""
 	}
-	return []string{state.Spec.Claim.Job}
+	if run := state.ClaimedRun(); run != nil && (run.Phase.Ended() || run.Phase == v1alpha1.NodeHolding || run.Blocked) {
+		return ""
+	}
+	return state.Spec.Claim.Job
+}
+
+// workforce counts the nodes at work for each PackageJob. Listing them for each event would cost the square of a batch's size.
+type workforce struct {
+	mu sync.Mutex
+	// jobs is by node, and sizes by job.
+	jobs  map[string]string
+	sizes map[string]int
+}
+
+// note takes in the job for which a node is at work now, which may be none.
+func (w *workforce) note(node, job string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if last, found := w.jobs[node]; found {
+		delete(w.jobs, node)
+		if w.sizes[last]--; w.sizes[last] == 0 {
+			delete(w.sizes, last)
+		}
+	}
+	if job == "" {
+		return
+	}
+	if w.jobs == nil {
+		w.jobs, w.sizes = map[string]string{}, map[string]int{}
+	}
+	w.jobs[node] = job
+	w.sizes[job]++
+}
+
+// pace is how long the progress of a job's nodes may wait.
+func (w *workforce) pace(job string) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return paceOf(w.sizes[job])
 }
 
 func (r *Reconciler) wakeAll(ctx context.Context, wake kube.Wake, after time.Duration) {
@@ -37,23 +73,15 @@ func (r *Reconciler) wakeAll(ctx context.Context, wake kube.Wake, after time.Dur
 	}
 }
 
-// pace is how long the progress of a job's nodes may wait.
-func (r *Reconciler) pace(ctx context.Context, job string) time.Duration {
-	var working v1alpha1.NodeStateList
-	if r.Client.List(ctx, &working, client.MatchingFields{workingFor: job}, client.UnsafeDisableDeepCopy) != nil {
-		return gather
-	}
-	return paceOf(len(working.Items))
-}
-
 func paceOf(working int) time.Duration {
 	return min(max(gather, time.Duration(working)*perWorkingNode), slowestPace)
 }
 
 func (r *Reconciler) onState(ctx context.Context, c kube.Change[v1alpha1.NodeState], wake kube.Wake) {
+	r.workforce.note(c.Latest().Name, jobAtWork(c.After))
 	after := gather
 	if job := progressOf(c); job != "" {
-		after = r.pace(ctx, job)
+		after = r.workforce.pace(job)
 	}
 	r.wakeAll(ctx, wake, after)
 	if claim := c.Latest().Spec.Claim; claim != nil {
@@ -68,7 +96,7 @@ func progressOf(c kube.Change[v1alpha1.NodeState]) (job string) {
 		return ""
 	case c.After.Spec.Claim != nil:
 		run := c.After.ClaimedRun()
-		if run == nil || run.Phase == v1alpha1.NodeSucceeded || len(jobAtWork(c.After)) > 0 {
+		if run == nil || run.Phase == v1alpha1.NodeSucceeded || jobAtWork(c.After) != "" {
 			return c.After.Spec.Claim.Job
 		}
 	case c.Before != nil && c.Before.Spec.Claim != nil:
@@ -82,7 +110,7 @@ func (r *Reconciler) onNode(ctx context.Context, c kube.Change[corev1.Node], wak
 	if underOurHands(c) {
 		state, _ := kube.Find[v1alpha1.NodeState](ctx, r.Client, "", c.After.Name, client.UnsafeDisableDeepCopy)
 		if state != nil && state.Spec.Claim != nil {
-			after = r.pace(ctx, state.Spec.Claim.Job)
+			after = r.workforce.pace(state.Spec.Claim.Job)
 		}
 	}
 	r.wakeAll(ctx, wake, after)

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -33,7 +34,7 @@ func TestOnlyProgressWaitsForTheBatch(t *testing.T) {
 		"deleted":   {},
 	} {
 		progress := progressOf(kube.Change[v1alpha1.NodeState]{Before: claimed(nil), After: tc.after}) == "j"
-		if atWork := tc.after != nil && len(jobAtWork(tc.after)) > 0; progress != tc.progress || atWork != tc.atWork {
+		if atWork := jobAtWork(tc.after) == "j"; progress != tc.progress || atWork != tc.atWork {
 			t.Errorf("%s: progress is %t, and at work %t", name, progress, atWork)
 		}
 	}
@@ -63,5 +64,25 @@ func TestOnlyAHeldNodeThatKeepsItsLabelsIsUnderOurHands(t *testing.T) {
 		if got := underOurHands(kube.Change[corev1.Node]{Before: tc.before, After: tc.after}); got != tc.want {
 			t.Errorf("%s: got %t", name, got)
 		}
+	}
+}
+
+func TestThePaceFollowsTheNodesAtWork(t *testing.T) {
+	var w workforce
+	for i := range 10 {
+		w.note(strconv.Itoa(i), "a")
+	}
+	w.note("0", "a") // The same node's next event.
+	w.note("1", "b")
+	w.note("2", "")
+	w.note("never seen", "")
+	if got := w.pace("a"); got != paceOf(8) {
+		t.Errorf("with eight nodes at work, progress waits %s", got)
+	}
+	for i := range 10 {
+		w.note(strconv.Itoa(i), "")
+	}
+	if len(w.jobs)+len(w.sizes) > 0 {
+		t.Errorf("with no node at work, %v and %v are left", w.jobs, w.sizes)
 	}
 }

@@ -2,7 +2,6 @@ package batch
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"time"
 
@@ -24,13 +23,8 @@ import (
 )
 
 // Setup registers the controller. Its one worker is what keeps two rollouts from picking a node at once.
-func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
+func (r *Reconciler) Setup(mgr ctrl.Manager) error {
 	r.memories = map[string]memory{}
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.NodeState{}, workingFor, func(state client.Object) []string {
-		return jobAtWork(state.(*v1alpha1.NodeState))
-	}); err != nil {
-		return fmt.Errorf("indexing NodeStates: %w", err)
-	}
 	onNamespace := kube.OnChange(func(ctx context.Context, _ kube.Change[corev1.Namespace], wake kube.Wake) {
 		r.wakeAll(ctx, wake, gather)
 	})
@@ -38,7 +32,7 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 		r.wakeAll(ctx, func(request reconcile.Request, after time.Duration) {
 			if request.Name == c.Latest().Name { // Its own status, which a pass has just written.
 				for _, record := range c.Latest().Status.Batches {
-					after = max(after, r.pace(ctx, record.Job))
+					after = max(after, r.workforce.pace(record.Job))
 				}
 			}
 			wake(request, after)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/clock"
@@ -41,12 +42,19 @@ type Reconciler struct {
 	PullSecrets []string
 
 	rehearsals rehearsals
+	turns      *semaphore.Weighted
 	// versions holds the resourceVersion of each NodeState that has work, as its last pass left it.
 	versions sync.Map
 }
 
 // Reconcile takes one node as far as it can go without waiting.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	cached, _ := kube.Find[v1alpha1.NodeState](ctx, r.Client, "", req.Name, client.UnsafeDisableDeepCopy)
+	done, err := r.awaitTurn(ctx, cached)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	defer done()
 	p, err := r.observe(ctx, req.Name)
 	if p == nil {
 		return reconcile.Result{}, err
@@ -64,7 +72,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if hasWork(p.state) {
 		r.versions.Store(req.Name, p.state.ResourceVersion)
 	}
-	return reconcile.Result{RequeueAfter: p.wakeAfter}, nil
+	return reconcile.Result{RequeueAfter: p.wakeAfter, Priority: new(unhurried)}, nil
 }
 
 func hasWork(state *v1alpha1.NodeState) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -31,11 +32,13 @@ const (
 
 // Setup registers the controller.
 func (r *Reconciler) Setup(mgr ctrl.Manager) error {
+	r.turns = semaphore.NewWeighted(beginsAtOnce)
 	heldBy := func(ctx context.Context, rollout string) []reconcile.Request {
 		return kube.Requests(ctx, r.Client, &v1alpha1.NodeStateList{}, client.MatchingLabels{v1alpha1.LabelRollout: rollout})
 	}
 	return ctrl.NewControllerManagedBy(mgr).Named("node").WithOptions(kube.Options(workers)).
-		For(&v1alpha1.NodeState{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		For(&v1alpha1.NodeState{}, beginning(false)).
+		Watches(&v1alpha1.NodeState{}, enqueueUnhurried, beginning(true)).
 		Watches(&corev1.Node{}, kube.OnChange(func(ctx context.Context, c kube.Change[corev1.Node], wake kube.Wake) {
 			if name := c.Latest().Name; nodeMatters(c) {
 				wake(kube.Request(name), delay(routineForNode(c, r.hint(ctx, name))))
