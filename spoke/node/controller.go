@@ -50,10 +50,7 @@ type Reconciler struct {
 // Reconcile takes one node as far as it can go without waiting.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	cached, _ := kube.Find[v1alpha1.NodeState](ctx, r.Client, "", req.Name, client.UnsafeDisableDeepCopy)
-	done, err := r.awaitTurn(ctx, cached)
-	if err != nil {
-		return reconcile.Result{}, err
-	}
+	done := r.awaitTurn(ctx, cached)
 	defer done()
 	p, err := r.observe(ctx, req.Name)
 	if p == nil {
@@ -72,7 +69,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if hasWork(p.state) {
 		r.versions.Store(req.Name, p.state.ResourceVersion)
 	}
-	return reconcile.Result{RequeueAfter: p.wakeAfter, Priority: new(unhurried)}, nil
+	return reconcile.Result{RequeueAfter: p.wakeAfter, Priority: recheckPriority(p.run)}, nil
 }
 
 func hasWork(state *v1alpha1.NodeState) bool {

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,16 +18,31 @@ import (
 
 // A batch's claims come all at once. If their first passes did too, they would fill the API server, and
 // each node would wait out of service for all the others at each step. So news of a node that has
-// begun goes first, and only a few nodes begin at a time. No node waits for another's stage or drain.
+// begun goes first, and only a few nodes begin at a time.
 const (
 	beginsAtOnce = 4
-	// unhurried is the priority of first passes. Rechecks share it, or many blocked nodes could keep those waiting for ever.
+	// longestTurnWait keeps a few slow first passes, as behind a webhook that hangs, from stopping all workers.
+	longestTurnWait = 2 * time.Second
+	// unhurried is the priority of first passes.
 	unhurried = handler.LowPriority
 )
 
 // begins reports whether a node's next pass is the first for a claim that is not being asked back.
+// The retry of a failed node is no beginning: that node is out of service already.
 func begins(state *v1alpha1.NodeState) bool {
-	return hasWork(state) && state.ClaimedRun() == nil && state.Spec.Claim.Release == ""
+	if !hasWork(state) || state.ClaimedRun() != nil || state.Spec.Claim.Release != "" {
+		return false
+	}
+	return state.Status.Run == nil || state.Status.Run.Phase != v1alpha1.NodeHolding
+}
+
+// recheckPriority puts the timer of a node at work, which is how the end of a drain is noticed, level with news.
+// A blocked node's is level with first passes, or many of them could keep those waiting for ever.
+func recheckPriority(run *v1alpha1.Run) *int {
+	if run.Blocked {
+		return new(unhurried)
+	}
+	return new(0)
 }
 
 // beginning passes the edits of NodeStates that begin, or those of all others.
@@ -49,10 +65,15 @@ func addUnhurried(state client.Object, q kube.Queue) {
 	q.Add(kube.Request(state.GetName()))
 }
 
-// awaitTurn keeps a first pass waiting while beginsAtOnce others run. It holds its worker meanwhile, but each that ends frees one for news.
-func (r *Reconciler) awaitTurn(ctx context.Context, state *v1alpha1.NodeState) (done func(), err error) {
+// awaitTurn keeps a first pass waiting, for a while, as long as beginsAtOnce others run. It holds its worker meanwhile.
+func (r *Reconciler) awaitTurn(ctx context.Context, state *v1alpha1.NodeState) (done func()) {
 	if !begins(state) {
-		return func() {}, nil
+		return func() {}
 	}
-	return func() { r.turns.Release(1) }, r.turns.Acquire(ctx, 1)
+	ctx, cancel := context.WithTimeout(ctx, longestTurnWait)
+	defer cancel()
+	if r.turns.Acquire(ctx, 1) != nil {
+		return func() {}
+	}
+	return func() { r.turns.Release(1) }
 }

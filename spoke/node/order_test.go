@@ -1,9 +1,9 @@
 package node
 
 import (
-	"context"
-	"errors"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,35 +20,42 @@ func claimedState(claim v1alpha1.Claim, run *v1alpha1.Run) *v1alpha1.NodeState {
 }
 
 func TestOnlyFirstPassesTakeTurns(t *testing.T) {
-	r := &Reconciler{turns: semaphore.NewWeighted(1)}
-	fresh := claimedState(v1alpha1.Claim{Job: "j"}, nil)
-	done, err := r.awaitTurn(t.Context(), fresh)
-	if err != nil {
-		t.Fatal(err)
-	}
-	// With this, a pass that would wait fails instead.
-	ended, cancel := context.WithCancel(t.Context())
-	cancel()
 	for name, tc := range map[string]struct {
 		state *v1alpha1.NodeState
-		waits bool
+		waits time.Duration
 	}{
-		"claimed":                {fresh, true},
-		"claimed by another job": {claimedState(v1alpha1.Claim{Job: "j"}, &v1alpha1.Run{Job: "earlier", Phase: v1alpha1.NodeSucceeded}), true},
-		"begun":                  {claimedState(v1alpha1.Claim{Job: "j"}, &v1alpha1.Run{Job: "j", Phase: v1alpha1.NodePreparing}), false},
-		"asked back":             {claimedState(v1alpha1.Claim{Job: "j", Release: v1alpha1.ReleaseIfUntouched}, nil), false},
-		"unclaimed":              {&v1alpha1.NodeState{}, false},
-		"gone":                   {nil, false},
+		"claimed":                {claimedState(v1alpha1.Claim{Job: "j"}, nil), longestTurnWait},
+		"claimed by another job": {claimedState(v1alpha1.Claim{Job: "j"}, &v1alpha1.Run{Job: "earlier", Phase: v1alpha1.NodeSucceeded}), longestTurnWait},
+		"begun":                  {claimedState(v1alpha1.Claim{Job: "j"}, &v1alpha1.Run{Job: "j", Phase: v1alpha1.NodePreparing}), 0},
+		"retried":                {claimedState(v1alpha1.Claim{Job: "j", Attempt: v1alpha1.Attempt{Retry: 1}}, &v1alpha1.Run{Job: "j", Phase: v1alpha1.NodeHolding}), 0},
+		"asked back":             {claimedState(v1alpha1.Claim{Job: "j", Release: v1alpha1.ReleaseIfUntouched}, nil), 0},
+		"unclaimed":              {&v1alpha1.NodeState{}, 0},
+		"gone":                   {nil, 0},
 	} {
-		if _, err := r.awaitTurn(ended, tc.state); errors.Is(err, context.Canceled) != tc.waits {
-			t.Errorf("%s: got %v", name, err)
-		}
+		synctest.Test(t, func(t *testing.T) {
+			r := &Reconciler{turns: semaphore.NewWeighted(1)}
+			began := time.Now()
+			endSlowPass := r.awaitTurn(t.Context(), claimedState(v1alpha1.Claim{Job: "j"}, nil))
+			r.awaitTurn(t.Context(), tc.state)()
+			if waited := time.Since(began); waited != tc.waits {
+				t.Errorf("%s: waited %s beside a slow first pass, want %s", name, waited, tc.waits)
+			}
+			if r.turns.TryAcquire(1) {
+				t.Fatalf("%s: the slow pass has no turn", name)
+			}
+			if endSlowPass(); !r.turns.TryAcquire(1) {
+				t.Errorf("%s: the slow pass kept its turn", name)
+			}
+		})
 	}
-	if r.turns.TryAcquire(1) {
-		t.Fatal("a first pass took no turn")
+}
+
+func TestOnlyABlockedNodesRecheckWaitsForFirstPasses(t *testing.T) {
+	if got := *recheckPriority(&v1alpha1.Run{Phase: v1alpha1.NodeDraining}); got <= unhurried {
+		t.Errorf("a draining node's has priority %d", got)
 	}
-	if done(); !r.turns.TryAcquire(1) {
-		t.Error("a first pass kept its turn")
+	if got := *recheckPriority(&v1alpha1.Run{Phase: v1alpha1.NodeDraining, Blocked: true}); got != unhurried {
+		t.Errorf("a blocked node's has priority %d", got)
 	}
 }
 
