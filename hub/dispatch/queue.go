@@ -9,6 +9,7 @@ import (
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
 	"fleetwright.dev/fleetwright/hub/grants"
+	"fleetwright.dev/fleetwright/hub/priority"
 	"fleetwright.dev/fleetwright/integration/kueue"
 	"fleetwright.dev/fleetwright/internal/text"
 )
@@ -107,14 +108,19 @@ func (p *pair) lingering() (jobs []job) {
 		}
 		over := j.Spec.Ended != nil || record != nil && p.handsOn(record)
 		deleted := j.workload.Terminating || !j.DeletionTimestamp.IsZero()
-		if over && !deleted && j.workload.Counted && min(ptr.Deref(j.Spec.AdmittedNodes, 0), j.Spec.Nodes-j.workload.Reclaimed) > needed {
+		if over && !deleted && j.workload.Counted && j.countedSlots() > needed {
 			jobs = append(jobs, j)
 		}
 	}
 	return jobs
 }
 
-// roomBeside reports whether every limit above the spoke is sure to leave room for the next sticky batches, with no slot freed.
+// countedSlots is how many slots Kueue still counts for an admitted job.
+func (j job) countedSlots() int32 {
+	return min(ptr.Deref(j.Spec.AdmittedNodes, 0), j.Spec.Nodes-j.workload.Reclaimed)
+}
+
+// roomBeside reports whether every limit above the spoke leaves room for the next sticky batches, with no slot freed.
 // It counts all spokes' jobs against each Cohort. Rolling batches wait all the same, since more nodes end meanwhile.
 func (p *pair) roomBeside(lingering []job) bool {
 	var more int64
@@ -122,9 +128,12 @@ func (p *pair) roomBeside(lingering []job) bool {
 		more += int64(nodes)
 	}
 	for _, j := range lingering {
-		if j.Spec.Ended != nil { // It is no longer among those taken.
-			more += int64(ptr.Deref(j.Spec.AdmittedNodes, 0))
+		// Slots are no longer among those taken once the hub has given them up, which is before Kueue has them.
+		givenUp := j.countedSlots()
+		if j.Spec.Ended == nil {
+			givenUp -= priority.Slots(j.PackageJob)
 		}
+		more += int64(max(0, givenUp))
 	}
 	taken := p.taken.onSpoke
 	for _, limit := range p.spoke.Status.Limits {

@@ -162,6 +162,13 @@ func TestTheNextBatchWaitsForSlotsOnlyIfItMayNeedThem(t *testing.T) {
 	}
 	elsewhere := func(p *pair) { p.take("other", 1) }
 	rolls := func(p *pair) { p.rollout.Spec.Batches.Mode = v1alpha1.BatchesRolling; delivered(p) }
+	holdsOne := func(p *pair) {
+		for _, apply := range []edit{alone, granted, withdrawn, recorded(v1alpha1.ReasonHolding)} {
+			apply(p)
+		}
+		p.remote.Batch(last(p).Name).KeptNodes, last(p).Spec.KeptNodes = 1, new(int32(1))
+		p.take("s", 1)
+	}
 	enough, short := new(int64(14)), new(int64(13))
 	for name, tc := range map[string]struct {
 		pair *pair
@@ -176,6 +183,8 @@ func TestTheNextBatchWaitsForSlotsOnlyIfItMayNeedThem(t *testing.T) {
 		"no limit is known":                 {given(over, limits(nil)), "end j1"},
 		"an ended job's slots still count":  {given(alone, admitted, ended, limits(short)), ""},
 		"and leave room":                    {given(alone, admitted, ended, limits(enough)), "queue 10"},
+		"so do those being handed back":     {given(holdsOne, limits(short)), ""},
+		"which leave room too":              {given(holdsOne, limits(enough)), "queue 10"},
 		"rolling batches wait":              {given(rolls, over, limits(enough)), "end j1"},
 	} {
 		if got := writes(plan(tc.pair, 2, now)); got != tc.want {
