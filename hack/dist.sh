@@ -43,7 +43,7 @@ build_programs() {
 	for platform in "${platforms[@]}"; do
 		programs=(./cmd/kubectl-fleetwright)
 		[[ $platform != linux/* ]] || programs+=(./cmd/hub ./cmd/spoke ./cmd/agent)
-		GOOS=${platform%/*} GOARCH=${platform#*/} hack/progress.sh "$platform" go build -v -o "$scratch/$platform/" \
+		GOOS=${platform%/*} GOARCH=${platform#*/} hack/progress.sh "$platform" go build -v -tags=grpcnotrace -o "$scratch/$platform/" \
 			-ldflags="-s -w -X fleetwright.dev/fleetwright/internal/version.release=$version" "${programs[@]}"
 		cp LICENSE "$scratch/$platform"
 		tar -czf "$out/$(plugin_archive "$platform")" -C "$scratch/$platform" kubectl-fleetwright LICENSE

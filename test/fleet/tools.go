@@ -47,7 +47,7 @@ func BuildIn(ctx context.Context, source string, progress io.Writer, packages ..
 		return "", err
 	}
 	root = cmp.Or(source, root)
-	args := append([]string{"Fleetwright", "go", "-C", root, "build", "-v", "-ldflags=-s -w", "-o", "bin/"}, packages...)
+	args := append([]string{"Fleetwright", "go", "-C", root, "build", "-v", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", "bin/"}, packages...)
 	if _, err := run(ctx, progress, "hack/progress.sh", args...); err != nil {
 		return "", err
 	}
