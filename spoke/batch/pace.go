@@ -40,24 +40,26 @@ type workforce struct {
 	sizes map[string]int
 }
 
-// note takes in the job for which a node is at work now, which may be none.
-func (w *workforce) note(node, job string) {
+// note takes in the job for which a node is at work now, which may be none. It reports whether that node was its job's last.
+func (w *workforce) note(node, job string) (wasLast bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if last, found := w.jobs[node]; found {
 		delete(w.jobs, node)
 		if w.sizes[last]--; w.sizes[last] == 0 {
 			delete(w.sizes, last)
+			wasLast = last != job
 		}
 	}
 	if job == "" {
-		return
+		return wasLast
 	}
 	if w.jobs == nil {
 		w.jobs, w.sizes = map[string]string{}, map[string]int{}
 	}
 	w.jobs[node] = job
 	w.sizes[job]++
+	return wasLast
 }
 
 // pace is how long the progress of a job's nodes may wait.
@@ -78,9 +80,12 @@ func paceOf(working int) time.Duration {
 }
 
 func (r *Reconciler) onState(ctx context.Context, c kube.Change[v1alpha1.NodeState], wake kube.Wake) {
-	r.workforce.note(c.Latest().Name, jobAtWork(c.After))
+	wasLast := r.workforce.note(c.Latest().Name, jobAtWork(c.After))
 	after := gather
-	if job := progressOf(c); job != "" {
+	switch job := progressOf(c); {
+	case job != "" && wasLast: // The next batch waits for this news.
+		after = 0
+	case job != "":
 		after = r.workforce.pace(job)
 	}
 	r.wakeAll(ctx, wake, after)

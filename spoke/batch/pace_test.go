@@ -86,3 +86,22 @@ func TestThePaceFollowsTheNodesAtWork(t *testing.T) {
 		t.Errorf("with no node at work, %v and %v are left", w.jobs, w.sizes)
 	}
 }
+
+func TestABatchsLastNodeIsKnown(t *testing.T) {
+	var w workforce
+	for i, step := range []struct {
+		node, job string
+		wasLast   bool
+	}{
+		{"x", "a", false},
+		{"x", "a", false},
+		{"y", "a", false},
+		{"x", "", false},
+		{"y", "", true},
+		{"y", "", false},
+	} {
+		if got := w.note(step.node, step.job); got != step.wasLast {
+			t.Errorf("step %d: got %t", i, got)
+		}
+	}
+}

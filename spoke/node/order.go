@@ -28,12 +28,13 @@ const (
 )
 
 // begins reports whether a node's next pass is the first for a claim that is not being asked back.
-// The retry of a failed node is no beginning: that node is out of service already.
+// A newer attempt on a node that is still held, such as a retry, is no beginning.
 func begins(state *v1alpha1.NodeState) bool {
 	if !hasWork(state) || state.ClaimedRun() != nil || state.Spec.Claim.Release != "" {
 		return false
 	}
-	return state.Status.Run == nil || state.Status.Run.Phase != v1alpha1.NodeHolding
+	last := state.Status.Run
+	return last == nil || last.Phase.Ended()
 }
 
 // recheckPriority puts the timer of a node at work, which is how the end of a drain is noticed, level with news.
