@@ -25,6 +25,7 @@ type Options struct {
 	// Spokes counts those of the part hub. RealSpokes of them are control planes, and the rest stand-ins.
 	Spokes, RealSpokes, Rollouts int
 	// HubQuota is the fleet's there, and Window how long batches are counted once all are queued.
+	// Kueue's first scheduling cycle after that takes minutes, so a short window may count none.
 	HubQuota int
 	Window   time.Duration
 	// Slow is how long the slow spoke takes over each request.
@@ -43,7 +44,7 @@ func FullSize() Options {
 	return Options{
 		Parts:        []string{"reference", "large", "idle", "hub", "kind"},
 		BatchPercent: 10, PodsPerNode: 10, Idle: 5 * time.Minute,
-		Spokes: 500, RealSpokes: 10, Rollouts: 10, HubQuota: 100, Window: 2 * time.Minute, Slow: 3 * time.Second,
+		Spokes: 500, RealSpokes: 10, Rollouts: 10, HubQuota: 100, Window: 20 * time.Minute, Slow: 3 * time.Second,
 		Timeout: 3 * time.Hour,
 	}
 }
