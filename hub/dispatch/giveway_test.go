@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
+	"fleetwright.dev/fleetwright/hub/grants"
 	"fleetwright.dev/fleetwright/integration/kueue"
 )
 
@@ -64,6 +65,18 @@ func TestAQueuedJobThatIsOutdatedEnds(t *testing.T) {
 		if got := writes(plan(tc.pair, 2, now.Add(tc.at))); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
 		}
+	}
+}
+
+func TestAJobThatIsChargedToNoQuotaIsReplacedInTime(t *testing.T) {
+	p := given(admitted, func(p *pair) {
+		last(p).workload = kueue.Workload{Exists: true, Reserved: true, Counted: true, Uncharged: true, LastStep: now}
+	})
+	if n := plan(p, 2, now); writes(n) != "" || n.wakeAfter != maxBackoff {
+		t.Errorf("at first the plan is %q, and it wakes in %s", writes(n), n.wakeAfter)
+	}
+	if steps := plan(p, 2, now.Add(maxBackoff)).steps; len(steps) != 1 || steps[0].Action != grants.Withdraw {
+		t.Errorf("then its steps are %+v", steps)
 	}
 }
 

@@ -183,6 +183,8 @@ func (p *pair) lastRejected(compartment string) (rejected []job) {
 // whyOutdated is empty unless a job that is not admitted has missed a change that only a new job would follow.
 func (p *pair) whyOutdated(j job, now time.Time) string {
 	switch {
+	case passed(j.unchargedEnd(), now):
+		return "Kueue charged it to no quota"
 	case j.Spec.AdmittedNodes != nil || j.Spec.Adopts != "" || !p.selected():
 	case kueue.PriorityClassOf(j.PackageJob) != p.rollout.Spec.PriorityClassName:
 		return "the rollout's priority class has changed"
@@ -205,4 +207,13 @@ func (p *pair) oversizedAt(j job) time.Time {
 		return time.Time{}
 	}
 	return j.workload.LastStep.Add(kueueGrace)
+}
+
+// unchargedEnd is when a job that Kueue has charged to no quota is to go, or zero for any other. Kueue
+// never judges an admission again, so only a new job can find out whether the queue or the setting is mended.
+func (j job) unchargedEnd() time.Time {
+	if !j.workload.Uncharged {
+		return time.Time{}
+	}
+	return j.workload.LastStep.Add(maxBackoff)
 }

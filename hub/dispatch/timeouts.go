@@ -58,7 +58,7 @@ func (p *pair) wakeAfter(window schedule.Verdict, queueing bool, now time.Time) 
 		if j.Spec.Ended == nil && j.Spec.Deferred {
 			times = append(times, now.Add(recheckDeferred))
 		}
-		times = append(times, j.workloadDue(), j.returnDue(), p.oversizedAt(j), p.admissionDeadline(j), p.reminderDue(j), j.idleEnd())
+		times = append(times, j.workloadDue(), j.returnDue(), p.oversizedAt(j), j.unchargedEnd(), p.admissionDeadline(j), p.reminderDue(j), j.idleEnd())
 		if p.needsReminder(j, now) {
 			times = append(times, now.Add(remindEvery)) // The hub's limit on reminders may drop this one.
 		}

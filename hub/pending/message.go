@@ -55,6 +55,9 @@ func cause(seen observation) string {
 		return "Kueue stopped this batch, and another will take its place: " + spec.Stopped.Message
 	case spec.Adopts != "":
 		return adoptionCause(seen, queue)
+	case seen.workload.Uncharged:
+		return fmt.Sprintf("Kueue charged this batch to no quota, so it does not start; give ClusterQueue %s a quota for %s, or run kubectl fleetwright doctor",
+			kueue.ClusterQueueName(seen.spoke), v1alpha1.ResourceNodes)
 	case seen.restraint.Frozen():
 		return seen.restraint.Why()
 	case spec.AdmittedNodes != nil:

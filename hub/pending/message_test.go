@@ -70,6 +70,9 @@ func TestMessageNamesTheCause(t *testing.T) {
 		"nodes held with no quota": {given(func(o *observation) {
 			o.job.Spec.AdmittedNodes, o.restraint.Unbacked = new(int32(2)), []string{"base-t-1"}
 		}), "base-t-1"},
+		"an admission that is charged to no quota": {given(func(o *observation) {
+			o.job.Spec.AdmittedNodes, o.workload.Uncharged = new(int32(2)), true
+		}), "give ClusterQueue fleetwright-s a quota for fleetwright.dev/nodes"},
 		"a spoke's manager that does not start": {given(func(o *observation) { o.job.Spec.AdmittedNodes = new(int32(2)) }), "manager of spoke s"},
 		"Kueue's own words, cut to fit":         {given(func(o *observation) { o.workload.Obstacle = strings.Repeat("no\nflavor ", 500) }), "no flavor"},
 	}

@@ -46,13 +46,9 @@ func (s *Settings) Namespace() string { return ptr.Deref(s.file.Namespace, s.Con
 type settingsFile struct {
 	configapi.Configuration `json:",inline"`
 
-	FairSharing      *section `json:"fairSharing"`
-	WaitForPodsReady *section `json:"waitForPodsReady"`
-	Resources        struct {
-		configapi.Resources `json:",inline"`
-		// QuotaCheckStrategy came with v0.18.
-		QuotaCheckStrategy string `json:"quotaCheckStrategy"`
-	} `json:"resources"`
+	FairSharing      *section            `json:"fairSharing"`
+	WaitForPodsReady *section            `json:"waitForPodsReady"`
+	Resources        configapi.Resources `json:"resources"`
 }
 
 type section struct {
@@ -126,9 +122,6 @@ func (s *Settings) Remarks() (remarks []string) {
 			remark += ", but with blockAdmission they wait behind any other job that is not"
 		}
 		remarks = append(remarks, remark)
-	}
-	if f.Resources.QuotaCheckStrategy == "IgnoreUndeclared" {
-		remarks = append(remarks, "quotaCheckStrategy is IgnoreUndeclared, so a ClusterQueue with no quota for "+string(v1alpha1.ResourceNodes)+" limits no batch")
 	}
 	return remarks
 }

@@ -117,14 +117,6 @@ func TestBlockAdmissionHasEachFormatsDefault(t *testing.T) {
 	}
 }
 
-func TestIgnoringUndeclaredResourcesIsRemarkedOn(t *testing.T) {
-	for strategy, want := range map[string]int{"IgnoreUndeclared": 1, "BlockUndeclared": 0} {
-		if remarks := shippedSettings(t, "hub", "resources: {quotaCheckStrategy: "+strategy+"}", "").Remarks(); len(remarks) != want {
-			t.Errorf("%s: got %q", strategy, remarks)
-		}
-	}
-}
-
 func TestWhatMultiKueueWatches(t *testing.T) {
 	watched := shippedSettings(t, "hub", "integrations: {frameworks: [batch/job, jobset.x-k8s.io/jobset, pod, deployment, statefulset]}", "MultiKueueManagerQuotaAutomation=true").Watched()
 	var got []string

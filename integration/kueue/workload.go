@@ -34,6 +34,8 @@ type Workload struct {
 	Reserved bool
 	// ReservedNodes is how many slots that is.
 	ReservedNodes int32
+	// Uncharged is true if Kueue has reserved them against no quota, as some of its settings let it.
+	Uncharged bool
 	// Admitted is true while the job may start nodes.
 	Admitted bool
 	// Counted is true while Kueue counts the job's slots against the quota.
@@ -117,6 +119,9 @@ func ReadWorkload(ctx context.Context, c client.Reader, job *v1alpha1.PackageJob
 	return describe(wl), nil
 }
 
+// Describe takes an object of WorkloadKind.
+func Describe(wl client.Object) Workload { return describe(wl.(*kueueapi.Workload)) }
+
 func describe(wl *kueueapi.Workload) Workload {
 	evicted := meta.FindStatusCondition(wl.Status.Conditions, kueueapi.WorkloadEvicted)
 	isEvicted := evicted != nil && evicted.Status == metav1.ConditionTrue
@@ -133,8 +138,13 @@ func describe(wl *kueueapi.Workload) Workload {
 	if reminded, found := wl.Annotations[annotationReminded]; found {
 		seen.Reminded, _ = time.Parse(time.RFC3339, reminded) // A spoilt one counts as none.
 	}
+	if admission := wl.Status.Admission; admission != nil && len(admission.PodSetAssignments) > 0 {
+		slots := &admission.PodSetAssignments[0]
+		seen.ReservedNodes = ptr.Deref(slots.Count, 0)
+		seen.Uncharged = seen.ReservedNodes > 0 && slots.Flavors[v1alpha1.ResourceNodes] == ""
+	}
 	seen.Counted = seen.Reserved && !deactivated && !seen.Finished
-	seen.Admitted = seen.Counted && workload.IsAdmitted(wl) && !isEvicted && !seen.Terminating
+	seen.Admitted = seen.Counted && workload.IsAdmitted(wl) && !isEvicted && !seen.Terminating && !seen.Uncharged
 
 	if reserved := meta.FindStatusCondition(wl.Status.Conditions, kueueapi.WorkloadQuotaReserved); reserved != nil && !seen.Reserved {
 		seen.Obstacle = reserved.Message
@@ -146,9 +156,6 @@ func describe(wl *kueueapi.Workload) Workload {
 	}
 	if seen.Reserved {
 		seen.LastStep = meta.FindStatusCondition(wl.Status.Conditions, kueueapi.WorkloadQuotaReserved).LastTransitionTime.Time
-	}
-	if admission := wl.Status.Admission; admission != nil && len(admission.PodSetAssignments) > 0 {
-		seen.ReservedNodes = ptr.Deref(admission.PodSetAssignments[0].Count, 0)
 	}
 	for _, pods := range wl.Status.ReclaimablePods {
 		seen.Reclaimed += pods.Count

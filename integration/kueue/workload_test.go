@@ -81,12 +81,20 @@ func TestWhatAWorkloadBacks(t *testing.T) {
 			wl.Status.Conditions = append(wl.Status.Conditions, metav1.Condition{Type: kind, Status: metav1.ConditionTrue, Reason: reason})
 		}
 	}
+	chargedFor := func(resource corev1.ResourceName) func(*kueueapi.Workload) {
+		return func(wl *kueueapi.Workload) {
+			wl.Status.Admission = &kueueapi.Admission{PodSetAssignments: []kueueapi.PodSetAssignment{{
+				Count: new(int32(2)), Flavors: map[corev1.ResourceName]kueueapi.ResourceFlavorReference{resource: "flavor"},
+			}}}
+		}
+	}
 	cases := map[string]struct {
 		edit              func(*kueueapi.Workload)
 		counted, admitted bool
 	}{
 		"admitted, it may start nodes":        {func(*kueueapi.Workload) {}, true, true},
 		"with checks open, it only has quota": {func(wl *kueueapi.Workload) { wl.Status.Conditions = wl.Status.Conditions[:1] }, true, false},
+		"charged for no node, it starts none": {chargedFor(corev1.ResourceCPU), true, false},
 		"evicted, it keeps its quota":         {condition(kueueapi.WorkloadEvicted, kueueapi.WorkloadEvictedByPreemption), true, false},
 		"terminating, it keeps its quota":     {func(wl *kueueapi.Workload) { wl.DeletionTimestamp = new(metav1.Unix(1, 0)) }, true, false},
 		"deactivated, it has none at once":    {func(wl *kueueapi.Workload) { wl.Spec.Active = new(false) }, false, false},
@@ -95,7 +103,8 @@ func TestWhatAWorkloadBacks(t *testing.T) {
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
-			wl := &kueueapi.Workload{Status: kueueapi.WorkloadStatus{Admission: &kueueapi.Admission{}}}
+			wl := &kueueapi.Workload{}
+			chargedFor(v1alpha1.ResourceNodes)(wl)
 			condition(kueueapi.WorkloadQuotaReserved, "")(wl)
 			condition(kueueapi.WorkloadAdmitted, "")(wl)
 			tc.edit(wl)

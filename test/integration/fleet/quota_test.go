@@ -233,6 +233,21 @@ var _ = Describe("Quota", func() {
 		Eventually(ctx, r.gone).Should(BeTrue())
 	})
 
+	It("that Kueue does not charge lets no batch start, until that is mended", Label("local", "long"), func(ctx context.Context) {
+		mend, err := fleet.ReconfigureKueue(ctx, testfleet.HubName, "resources: {excludeResourcePrefixes: [fleetwright.dev]}")
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(mend)
+		local.setQuota(ctx, 1)
+		r := newRollout(local).only(ctx, local, 1, 2).taking("2").apply(ctx)
+		Eventually(ctx, r.ready).Should(says(v1alpha1.ReasonPending, "Kueue charged this batch to no quota"))
+		Expect(mend(ctx)).To(Succeed())
+		Expect(local.stages(r, 0)()).To(BeEmpty())
+
+		Eventually(ctx, r.job(0)).Should(says(v1alpha1.ReasonWithdrawn, "Kueue charged it to no quota"))
+		r.finishes(ctx)
+		Expect(r.admitted(ctx)).To(Equal([]int32{2, 1, 1}))
+	})
+
 	It("is shared with training jobs, which a long batch neither blocks nor disturbs, on hub and spoke", func(ctx context.Context) {
 		both := []*spoke{one, local}
 		var before []*batchv1.Job
