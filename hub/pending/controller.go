@@ -49,6 +49,7 @@ func (r *Reconciler) Setup(mgr ctrl.Manager) error {
 		Watches(&v1alpha1.Spoke{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, spoke client.Object) []reconcile.Request {
 			return r.waiting(ctx, spoke.GetName())
 		})).
+		Watches(kueue.WorkloadKind(), handler.EnqueueRequestsFromMapFunc(r.twinsOf), builder.WithPredicates(turnedShort)).
 		Watches(kueue.PriorityClassKind(), all).
 		Watches(&v1alpha1.PackageJob{}, all, builder.WithPredicates(predicate.Funcs{
 			CreateFunc: func(event.CreateEvent) bool { return false },
@@ -93,7 +94,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, job *v1alpha1.PackageJob) (r
 		return reconcile.Result{}, err
 	}
 	var result reconcile.Result
-	if seen.restraint.Frozen() || job.Spec.AdmittedNodes != nil || job.Spec.Deferred || seen.workload.Unjudged() && !seen.workload.LacksQuota {
+	if seen.restraint.Frozen() || job.Spec.AdmittedNodes != nil || job.Spec.Deferred {
 		result.RequeueAfter = recheckRestraint
 	}
 	if !meta.SetStatusCondition(&job.Status.Conditions, v1alpha1.SucceededCondition(v1alpha1.ReasonPending, message(seen))) {

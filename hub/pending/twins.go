@@ -4,6 +4,9 @@ import (
 	"context"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
 	"fleetwright.dev/fleetwright/integration/kueue"
@@ -22,4 +25,24 @@ func twinLacksQuota(ctx context.Context, cache client.Reader, unjudged kueue.Wor
 		}
 	}
 	return false, nil
+}
+
+// turnedShort passes the event by which a Workload is first seen to lack quota.
+var turnedShort = predicate.Funcs{
+	CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList && kueue.Describe(e.Object).LacksQuota },
+	UpdateFunc: func(e event.UpdateEvent) bool {
+		before, after := kueue.Describe(e.ObjectOld), kueue.Describe(e.ObjectNew)
+		return after.LacksQuota && (!before.LacksQuota || before.Shape != after.Shape)
+	},
+	DeleteFunc: func(event.DeleteEvent) bool { return false },
+}
+
+// twinsOf asks for the jobs that wait in a Workload's queue.
+func (r *Reconciler) twinsOf(ctx context.Context, workload client.Object) []reconcile.Request {
+	key, found := kueue.JobOf(workload)
+	job := &v1alpha1.PackageJob{}
+	if !found || r.Client.Get(ctx, key, job, client.UnsafeDisableDeepCopy) != nil {
+		return nil
+	}
+	return r.waiting(ctx, job.Spec.Spoke)
 }
