@@ -10,7 +10,6 @@ import (
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -52,7 +51,15 @@ func writeClaims(ctx context.Context, c client.Client, facts plan.Facts, specs m
 	return slices.DeleteFunc(errs, func(err error) bool { return err == nil })
 }
 
-func writeClaim(ctx context.Context, c client.Client, state *v1alpha1.NodeState, spec v1alpha1.NodeStateSpec) (err error) {
+func writeClaim(ctx context.Context, c client.Client, state *v1alpha1.NodeState, spec v1alpha1.NodeStateSpec) error {
+	if state.ResourceVersion == "" {
+		if err := c.Create(ctx, state); err != nil {
+			return err
+		}
+	}
+	// This stops the API server from tracking who wrote which field, which it starts at a create. Nobody applies
+	// a NodeState, and those records would be half of each one that is stored, sent and decoded.
+	state.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 	before, run := state.Spec.Claim, state.ClaimedRun().DeepCopy()
 	spec.DeepCopyInto(&state.Spec) // The answer is decoded into it, and claims share their parts.
 	if spec.Claim != nil {
@@ -62,15 +69,11 @@ func writeClaim(ctx context.Context, c client.Client, state *v1alpha1.NodeState,
 		delete(state.Labels, v1alpha1.LabelRollout)
 		controllerutil.RemoveFinalizer(state, v1alpha1.Finalizer)
 	}
-	if state.ResourceVersion == "" {
-		err = c.Create(ctx, state)
-	} else if err = c.Update(ctx, state); apierrors.IsNotFound(err) {
-		return nil
+	if err := c.Update(ctx, state); err != nil {
+		return client.IgnoreNotFound(err)
 	}
-	if err == nil {
-		logClaim(log.FromContext(ctx, "node", state.Name), before, spec.Claim, run)
-	}
-	return err
+	logClaim(log.FromContext(ctx, "node", state.Name), before, spec.Claim, run)
+	return nil
 }
 
 // logClaim tells of a saved change of claim. run is the one that answered the claim before, if any did.

@@ -25,7 +25,7 @@ var creations = []writefault.Kind{
 	{Manager: "hub", Cluster: "hub", Verb: http.MethodPost, Resource: "packagejobs"},
 	{Manager: "hub", Cluster: "hub", Verb: http.MethodPost, Resource: "workloads"},
 	{Manager: "spoke", Cluster: spokeName, Verb: http.MethodPost, Resource: "configmaps"},
-	{Manager: "spoke", Cluster: spokeName, Verb: http.MethodPost, Resource: "nodestates", Purpose: "claim"},
+	{Manager: "spoke", Cluster: spokeName, Verb: http.MethodPut, Resource: "nodestates", Purpose: "claim"},
 	{Manager: "spoke", Cluster: spokeName, Verb: http.MethodPost, Resource: "pods", Purpose: "pull"},
 	{Manager: "spoke", Cluster: spokeName, Verb: http.MethodPost, Resource: "jobs", Purpose: "apply"},
 }

@@ -20,8 +20,8 @@ func spokeWrite(verb, resource string) writefault.Kind {
 
 // toWarn are the writes by which a job gets its notice at a deadline.
 var toWarn = []writefault.Milestone{
-	// The deadline has passed before the node is picked, so the claim that makes its NodeState is due.
-	milestone(spokeWrite(http.MethodPost, "nodestates"), "due", "", func(s *v1alpha1.NodeState) bool { return s.Spec.Claim != nil && s.Spec.Claim.Due }),
+	// The deadline has passed before the node is picked, so its first claim is due.
+	milestone(nodeClaim, "due", "", func(s *v1alpha1.NodeState) bool { return s.Spec.Claim != nil && s.Spec.Claim.Due }),
 	milestone(spokeWrite(http.MethodPost, "configmaps"), "notice recorded", "", func(c *corev1.ConfigMap) bool { return metav1.HasLabel(c.ObjectMeta, v1alpha1.LabelNotice) }),
 	milestone[runtime.Object](spokeWrite(http.MethodPatch, "pods"), "job warned", "notice recorded", nil),
 }

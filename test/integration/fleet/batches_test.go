@@ -34,6 +34,7 @@ var _ = Describe("A rollout", func() {
 		Expect(r.admitted(ctx)).To(Equal([]int32{4, 2, 2, 3, 1}), "for local, spoke-1 and spoke-2")
 		Expect(one.node(ctx, 1).Status.NodeInfo.BootID).NotTo(Equal(bootID))
 		Expect(one.runs(ctx, pod)).To(BeFalse())
+		Expect(one.state(1)(ctx)).To(HaveField("ManagedFields", BeEmpty()), "they would double its size")
 		Expect(r.status(ctx).Nodes).To(Equal(&v1alpha1.NodeCounts{Selected: 12, Updated: 12}))
 		Expect(r.condition(v1alpha1.ConditionComplete)(ctx)).To(beTrue)
 		for i, job := range r.jobs(ctx) {

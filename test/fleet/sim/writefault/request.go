@@ -112,10 +112,12 @@ func objectPurpose(object runtime.Object) string {
 			return dryRun
 		}
 	case *v1alpha1.NodeState:
-		if object.Spec.Claim == nil {
+		switch {
+		case object.Spec.Claim != nil:
+			return "claim"
+		case object.ResourceVersion != "":
 			return "drop"
 		}
-		return "claim"
 	case *v1alpha1.SpokeRollout:
 		switch grants := object.Spec.Grants; {
 		case len(grants) == 0:
