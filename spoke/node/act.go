@@ -96,6 +96,9 @@ func (r *Reconciler) answer(ctx context.Context, f *lifecycle.Facts, question li
 		f.Notices, err = r.Notices.Read(ctx, q.Jobs)
 	case lifecycle.TryPutBack:
 		f.TriedWays, err = r.Notices.PutBack(ctx, q.Jobs, q.Policy, true)
+	case lifecycle.FindProtection:
+		f.Protection = new("")
+		*f.Protection, err = r.Notices.FindProtection(ctx, q.Jobs, q.Policy)
 	case lifecycle.AskBudgets:
 		f.Budgets = &lifecycle.Budgets{}
 		f.Budgets.Refusal, f.Budgets.Stranded, err = r.Drainer.BudgetObstacles(ctx, name, q.Pods, q.Policy)

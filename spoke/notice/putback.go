@@ -106,31 +106,16 @@ func (k *Keeper) putBack(ctx context.Context, j *job, stopped map[string]*stoppe
 			stopping = append(stopping, drain.Pod{Pod: &other.pods[i]})
 		}
 	}
-	if way, err := k.mayStop(ctx, j.pods, stopping, policy); way != ByQueue || err != nil || dryRun {
-		return way, err
+	switch whole, err := k.askAboutWhole(ctx, j.pods, policy); {
+	case err != nil || whole.protection() != "":
+		return ByEviction, err
+	case !drain.Affordable(slices.Concat(whole.Evictable, stopping), whole.budgets):
+		return NotYet, nil
+	case dryRun:
+		return ByQueue, nil
 	}
 	stopped[work.Name()] = &stoppedJob{QueuedWork: work, pods: j.pods}
 	return ByQueue, work.Deactivate(ctx, k.client, time.Now())
-}
-
-// mayStop asks for all of a job's pods what an eviction would, since Kueue asks nothing. It sends no eviction, which a webhook might act on.
-func (k *Keeper) mayStop(ctx context.Context, own []corev1.Pod, stopping []drain.Pod, policy drain.Policy) (Way, error) {
-	policy.Returning = nil // That is about one node.
-	sorted, err := k.sorter.Classify(ctx, own, policy, time.Now())
-	if err != nil || len(sorted.Awaited) > 0 {
-		return ByEviction, err
-	}
-	if !policy.HonorsBudgets() {
-		return ByQueue, nil
-	}
-	budgets, err := drain.ReadBudgets(ctx, k.uncached, sorted.Evictable)
-	switch {
-	case err != nil || !drain.Affordable(sorted.Evictable, budgets):
-		return ByEviction, err
-	case !drain.Affordable(slices.Concat(sorted.Evictable, stopping), budgets):
-		return NotYet, nil
-	}
-	return ByQueue, nil
 }
 
 // stoppedJob is one whose Workload bears our mark.

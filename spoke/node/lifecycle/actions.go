@@ -121,6 +121,12 @@ type (
 		Jobs   []v1alpha1.WorkReference
 		Policy drain.Policy
 	}
+	// FindProtection asks what would forbid stopping some jobs whole, on any of their nodes.
+	FindProtection struct {
+		unrecorded
+		Jobs   []v1alpha1.WorkReference
+		Policy drain.Policy
+	}
 	// AskBudgets asks what PodDisruptionBudgets would say to the eviction of some pods.
 	AskBudgets struct {
 		unrecorded
@@ -157,6 +163,8 @@ type Answers struct {
 	Budgets        *Budgets
 	Tried, Evicted []drain.Answer
 	Volumes        *Volumes
+	// Protection names a job, and what protects it. It is empty if nothing does.
+	Protection *string
 	// Notices has the zero value for a job that has none.
 	Notices map[v1alpha1.WorkReference]notice.Notice
 	// Ways answers PutBack, and TriedWays TryPutBack.

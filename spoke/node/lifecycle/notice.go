@@ -33,10 +33,16 @@ func shyJobs(m *moment, pods drain.Pods) []v1alpha1.WorkReference {
 	return slices.DeleteFunc(drain.JobsOf(slices.Concat(pods.Awaited, pods.Overdue())), func(job v1alpha1.WorkReference) bool { return !slices.Contains(m.Sorted.Shy, job) })
 }
 
-// awaitShyJobs keeps the node in service until they have ended, or have had their notice.
+// awaitShyJobs keeps the node in service until they have ended, or have had their notice. The cordon may cost them their pods on all nodes.
 func awaitShyJobs(m *moment, r *record, pods drain.Pods, shy []v1alpha1.WorkReference, policy drain.Policy) *verdict {
 	if v := awaitNotice(m, r, pods, Reason{Cause: cordonWouldEvict, Names: jobNames(shy)}, policy); v != nil {
 		return v
+	}
+	switch {
+	case m.Protection == nil:
+		return ask(FindProtection{Jobs: shy, Policy: policy})
+	case *m.Protection != "":
+		return block(Reason{Cause: cordonWouldEvict, Since: drainRun(m, r.run).StartTime.Time, Names: []string{*m.Protection}}).until(m.in(recheckWholeJobs))
 	}
 	return awaitBudgets(m, r, pods, policy)
 }

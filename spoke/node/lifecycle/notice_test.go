@@ -209,6 +209,14 @@ func TestAJobOfKueue(t *testing.T) {
 			w.sees(preparing, "!for pods to end")
 			w.inService(false)
 		},
+		"even past a deadline, if a pod of it on any node is protected": func(w *world) {
+			w.shy, w.protection = []v1alpha1.WorkReference{training}, "Job apps/training (guarded)"
+			w.fallsDue()
+			w.after(time.Minute, preparing, "!for Job apps/training (guarded) to end, with no cordon")
+			w.inService(true)
+			w.protection = ""
+			w.after(recheckWholeJobs, draining, "apps/training")
+		},
 		"and has its notice there, which no job that lands meanwhile prolongs": func(w *world) {
 			w.shy = []v1alpha1.WorkReference{training}
 			w.fallsDue()

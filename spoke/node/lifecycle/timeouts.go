@@ -35,6 +35,8 @@ const (
 const (
 	// recheckLeaving is for pods and volumes that are on their way out: the node is out of service meanwhile.
 	recheckLeaving = time.Second
+	// recheckWholeJobs is longer, since no selector finds a job's pods, and so it takes a list of their namespace.
+	recheckWholeJobs = 30 * time.Second
 	// recheck is for all else.
 	recheck = 5 * time.Second
 	// askAgainShare makes the wait before a refused write is tried again a quarter of the run's age. Each try is a request, so they get rarer.

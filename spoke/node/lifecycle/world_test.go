@@ -45,6 +45,7 @@ type world struct {
 	notices                               map[v1alpha1.WorkReference]notice.Notice
 	ways                                  map[v1alpha1.WorkReference]notice.Way
 	shy                                   []v1alpha1.WorkReference
+	protection                            string
 	// plansLate leaves the pins to the test. Otherwise each package's first push is pinned before each pass.
 	plansLate bool
 	// breaks is asked before each action, and may fail it.
@@ -203,6 +204,8 @@ func (w *world) answer(f *Facts, question Action) {
 		f.Notices = w.notices
 	case TryPutBack:
 		f.TriedWays = w.ways
+	case FindProtection:
+		f.Protection = &w.protection
 	case AskBudgets:
 		f.Budgets = &w.budgets
 	case TryEvict:

@@ -16,6 +16,7 @@ import (
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
 	"fleetwright.dev/fleetwright/internal/kube"
+	"fleetwright.dev/fleetwright/test/fleet/sim"
 )
 
 // evictAt is empty while a pod has no warning.
@@ -114,7 +115,7 @@ var _ = Describe("A job's notice", Label("local"), func() {
 		Expect(wl.Status.SchedulingStats).To(HaveField("Evictions", ConsistOf(And(HaveField("Reason", kueueapi.WorkloadDeactivated), HaveField("Count", BeEquivalentTo(1))))))
 	})
 
-	It("keeps a deleted rollout on the spoke until its Workload is active again", func(ctx context.Context) {
+	It("keeps a deleted rollout on the spoke until its Workload is active again, also after a crash", func(ctx context.Context) {
 		local.trainingQueue(ctx)
 		job := local.train(ctx, 1)
 		var pods corev1.PodList
@@ -143,6 +144,7 @@ var _ = Describe("A job's notice", Label("local"), func() {
 		Consistently(ctx, onSpoke).WithTimeout(3 * time.Second).Should(spent)
 		Expect(active(ctx)).To(HaveValue(BeFalse()))
 
+		Expect(fleet.Restart(ctx, local.name, sim.Manager)).To(Succeed())
 		Expect(setFinalizers(ctx, "null")).To(Succeed())
 		Eventually(ctx, onSpoke).Should(BeNil())
 		Expect(active(ctx)).To(HaveValue(BeTrue()))

@@ -10,14 +10,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	"fleetwright.dev/fleetwright/api/v1alpha1"
 )
 
 // trainByTopology has Kueue place a Job's two pods on the workers 1 and 2, which they fill, and returns them in that order once they run.
 func (s *spoke) trainByTopology(ctx context.Context) (pods [2]*corev1.Pod) {
 	GinkgoHelper()
-	const name = "rack"
+	name := "rack-" + rand.String(5) // Kueue's finalizers keep an earlier spec's objects for a while.
 	s.label(ctx, 1, name)
 	s.label(ctx, 2, name)
 	create(ctx, s, &kueueapi.Topology{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: kueueapi.TopologySpec{Levels: []kueueapi.TopologyLevel{{NodeLabel: corev1.LabelHostname}}}})
@@ -27,10 +30,10 @@ func (s *spoke) trainByTopology(ctx context.Context) (pods [2]*corev1.Pod) {
 	create(ctx, s, &kueueapi.ClusterQueue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: kueueapi.ClusterQueueSpec{
 		NamespaceSelector: &metav1.LabelSelector{},
 		ResourceGroups: []kueueapi.ResourceGroup{{CoveredResources: []corev1.ResourceName{corev1.ResourceCPU}, Flavors: []kueueapi.FlavorQuotas{{
-			Name: name, Resources: []kueueapi.ResourceQuota{{Name: corev1.ResourceCPU, NominalQuota: resource.MustParse("1000")}},
+			Name: kueueapi.ResourceFlavorReference(name), Resources: []kueueapi.ResourceQuota{{Name: corev1.ResourceCPU, NominalQuota: resource.MustParse("1000")}},
 		}}}},
 	}})
-	create(ctx, s, &kueueapi.LocalQueue{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name}, Spec: kueueapi.LocalQueueSpec{ClusterQueue: name}})
+	create(ctx, s, &kueueapi.LocalQueue{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name}, Spec: kueueapi.LocalQueueSpec{ClusterQueue: kueueapi.ClusterQueueReference(name)}})
 	mostOfANode := resource.NewQuantity(s.node(ctx, 1).Status.Allocatable.Cpu().Value()*2/3, resource.DecimalSI)
 	job := &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: "placed-", Labels: map[string]string{"kueue.x-k8s.io/queue-name": name}},
@@ -95,5 +98,30 @@ var _ = Describe("Kueue's topology-aware scheduling", Label("local"), func() {
 		local.cordonWithTaint(ctx, 1)
 		Eventually(ctx, workload).Should(HaveField("SchedulingStats", HaveValue(HaveField("Evictions", ContainElement(HaveField("Reason", kueueapi.WorkloadEvictedDueToNodeFailures))))))
 		Eventually(ctx, local.runs).WithArguments(pods[1]).Should(BeFalse())
+	})
+
+	It("is given no cordon at a deadline either, while the job's pod on another node is protected", func(ctx context.Context) {
+		pods := local.trainByTopology(ctx)
+		precious := map[string]string{"kind": "precious"}
+		Expect(local.Patch(ctx, pods[1], client.RawPatch(client.Merge.Type(), []byte(`{"metadata": {"labels": {"kind": "precious"}}}`)))).To(Succeed())
+		r := newRollout(local).only(ctx, local, 1).drainingOnly().with(overdue).with(func(spec *v1alpha1.PackageRolloutSpec) {
+			spec.Drain = v1alpha1.Drain{Notice: "1s", WaitFor: []v1alpha1.PodMatch{{PodSelector: &metav1.LabelSelector{MatchLabels: precious}}}}
+		}).apply(ctx)
+		Eventually(ctx, r.ready).Should(says(v1alpha1.ReasonRunning, "its pod "+pods[1].Name+" is waited for"))
+		Expect(local.cordoned(ctx)).To(BeEmpty())
+
+		By("a budget that allows one eviction, in the place of the waitFor")
+		budget := local.guard(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+			Namespace: pods[0].Namespace, Labels: map[string]string{batchv1.JobNameLabel: pods[0].Labels[batchv1.JobNameLabel]},
+		}}, "gang", 1, 2)
+		r.edit(ctx, func(spec *v1alpha1.PackageRolloutSpec) { spec.Drain.WaitFor = nil })
+		Eventually(ctx, r.ready).Should(says(v1alpha1.ReasonRunning, "cannot do without all its pods"))
+		Expect(local.cordoned(ctx)).To(BeEmpty())
+		Expect(local.runs(ctx, pods[0])).To(BeTrue())
+
+		Expect(local.Delete(ctx, budget)).To(Succeed())
+		r.edit(ctx, func(spec *v1alpha1.PackageRolloutSpec) { spec.FinishWithin = "2s" }) // Or the node would look again only in a while.
+		r.finishes(ctx)
+		Expect(local.runs(ctx, pods[1])).To(BeFalse())
 	})
 })
