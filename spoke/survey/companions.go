@@ -56,13 +56,13 @@ func (r *Rollout) OwesDrain(node *corev1.Node, state *v1alpha1.NodeState) bool {
 }
 
 // Queues reports whether a node lacks the revision, and only other rollouts keep it from being claimed, if anything does.
-// One that another is changing may well be down for that. state may be nil.
+// One that another is changing may well be down for that, or still have the taints of having been down. state may be nil.
 func (r *Rollout) Queues(node *corev1.Node, state *v1alpha1.NodeState) bool {
 	if standing, _ := r.outcome(node, state); standing != Claimable {
 		return false
 	}
-	if run := state.ClaimedRun(); run != nil && run.Phase == v1alpha1.NodeChanging && !Ready(node) {
-		return true
+	if run := state.ClaimedRun(); run != nil && run.Phase == v1alpha1.NodeChanging {
+		return !Ready(node) || r.markedBy(node, state) == ""
 	}
 	return r.unavailability(node, state) == ""
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
@@ -14,6 +15,9 @@ func TestWhichRolloutsShareADrain(t *testing.T) {
 		return func(s *scene) {
 			s.rollout.Status.RevisionID, s.rollout.Status.Reason = s.rollout.Spec.RevisionID(), reason
 		}
+	}
+	changing := func(s *scene) {
+		s.state.Spec.Claim, s.state.Status.Run = &v1alpha1.Claim{Rollout: "root"}, &v1alpha1.Run{Phase: v1alpha1.NodeChanging}
 	}
 	baseRuns := func(s *scene) { s.base.Spec.Open, s.base.Status.Reason = true, v1alpha1.ReasonRunning }
 	for name, tc := range map[string]struct {
@@ -39,6 +43,7 @@ func TestWhichRolloutsShareADrain(t *testing.T) {
 		"not for other nodes":                {[]edit{unlabelled}, false},
 		"not one that has skipped it":        {[]edit{skipped}, false},
 		"not one that a taint keeps off":     {[]edit{tainted("gpu", "NoSchedule")}, false},
+		"but maybe while another changes it": {[]edit{tainted(corev1.TaintNodeUnreachable, "NoExecute"), changing}, true},
 		"not one that changes it in service": {[]edit{func(s *scene) { s.rollout.Spec.Packages[0].Interrupt = nil }}, false},
 	} {
 		s := newScene(append([]edit{func(s *scene) {

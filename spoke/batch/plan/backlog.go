@@ -19,11 +19,14 @@ type backlog struct {
 	busy, controlPlanes, reluctant map[string]int32
 	// immovable holds the busy nodes that the deadline cannot clear, or may not.
 	immovable map[string]bool
-	// firm is the last to be clear of those that it cannot, or nil. firmEnd is when, and is zero if nothing tells.
-	firm    *why
-	firmEnd time.Time
+	// firm is the last to be clear of those that it cannot, or nil. firmEnd is when, and is zero if nothing tells. firmNodes are clear only then.
+	firm      *why
+	firmEnd   time.Time
+	firmNodes int32
 	// obstructed nodes go on only by a deadline, or by themselves. stuck ones wait for something other than pods.
 	obstructed, stuck []why
+	// stuckFrom holds when each held node that is blocked will count as stuck.
+	stuckFrom []time.Time
 	// jobs are those that are waited for.
 	jobs map[string]awaitedJob
 	// podsMatter is true if some node is to be drained.
@@ -33,7 +36,14 @@ type backlog struct {
 type awaitedJob struct {
 	occupancy.Job
 	since time.Time
+	// homes has the compartment of each of its nodes.
+	homes []string
+	// firm is true if no deadline clears any of them.
+	firm bool
 }
+
+// stuckAfter is how long a held node may take to prepare. A large image alone can block it for minutes.
+const stuckAfter = 15 * time.Minute
 
 // findBacklog takes a zero deadline for none.
 func findBacklog(v *view, nodes *census, deadline time.Time) *backlog {
@@ -55,6 +65,7 @@ func findBacklog(v *view, nodes *census, deadline time.Time) *backlog {
 		b.podsMatter = b.podsMatter || v.drains(node.Name)
 		if held && (v.passed[node.Name] != nil || !waitsForPods(v, nodes, node.Name)) {
 			b.underWay[home]++
+			b.noteBlocked(v, node.Name)
 		} else {
 			b.add(v, nodes, node, deadline)
 		}
@@ -62,22 +73,34 @@ func findBacklog(v *view, nodes *census, deadline time.Time) *backlog {
 	return b
 }
 
+// noteBlocked takes a held node that waits for no pod. Once it has started, its waits have timeouts.
+func (b *backlog) noteBlocked(v *view, node string) {
+	switch run := v.States[node].ClaimedRun(); {
+	case !waitsUntouched(run):
+	case v.now.Before(run.StartTime.Add(stuckAfter)):
+		b.stuckFrom = append(b.stuckFrom, run.StartTime.Add(stuckAfter))
+	default:
+		b.stuck = append(b.stuck, why{runSays, node, run.Message})
+	}
+}
+
 // add counts a node that has yet to be emptied.
 func (b *backlog) add(v *view, nodes *census, node *corev1.Node, deadline time.Time) {
 	name, home, state := node.Name, nodes.home[node.Name], v.States[node.Name]
 	job, load, obstructed := nodes.jobOn(name), nodes.loadOn(v, name), v.Occupancy.Obstructed[name] != "" && v.drains(name)
 	if job != nil {
-		b.jobs[job.Name] = awaitedJob{*job, earliest(b.jobs[job.Name].since, load.Oldest)}
+		if superior := v.superiorOn(name, deadline); superior != "" && load.Firm == "" {
+			load.Firm, load.FirmEnd = word(heldBySuperior, superior), job.End
+		}
+		known, seen := b.jobs[job.Name]
+		b.jobs[job.Name] = awaitedJob{*job, earliest(known.since, load.Oldest), append(known.homes, home), load.Firm != "" && (known.firm || !seen)}
 	}
 	if obstructed {
 		b.obstructed = append(b.obstructed, why{surveyed, name, v.Occupancy.Obstructed[name]})
 	}
 	switch busy := job != nil || obstructed; {
 	case busy && load.Firm != "":
-		if b.firm == nil || occupancy.CompareEnds(load.FirmEnd, b.firmEnd) > 0 {
-			b.firm, b.firmEnd = &why{surveyed, name, load.Firm}, load.FirmEnd
-		}
-		b.immovable[name] = true
+		b.addFirm(name, load)
 		return
 	// No job is evicted to repair drift, or for a node that joined when the time was up.
 	case busy && !deadline.IsZero() && (node.CreationTimestamp.After(deadline) || v.judge.Drifted(node, state)):
@@ -96,6 +119,15 @@ func (b *backlog) add(v *view, nodes *census, node *corev1.Node, deadline time.T
 		b.waiting[home]++
 	} else if b.queued[home]++; obstructed {
 		b.reluctant[home]++
+	}
+}
+
+func (b *backlog) addFirm(node string, load occupancy.Load) {
+	if b.firm == nil || occupancy.CompareEnds(load.FirmEnd, b.firmEnd) > 0 {
+		b.firm, b.firmEnd, b.firmNodes = &why{surveyed, node, load.Firm}, load.FirmEnd, 0
+	}
+	if b.immovable[node] = true; load.FirmEnd.Equal(b.firmEnd) {
+		b.firmNodes++
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // leaveInService blocks the claimable nodes that are to wait for their pods with no slot, and weighs the others' jobs.
-// With a single slot, so little idles that every cordon pays.
+// With a single slot, so little idles that every cordon pays. One node that stayed in service would leave its whole domain open to new jobs.
 func (c *census) leaveInService(v *view, status *v1alpha1.SpokeRolloutStatus) {
 	c.costs, c.inService, c.spared = map[string]float64{}, map[string]bool{}, map[string]bool{}
 	single := c.maxNodes == 1 || quotaOf(status.Outlook) == 1
@@ -21,7 +21,7 @@ func (c *census) leaveInService(v *view, status *v1alpha1.SpokeRolloutStatus) {
 			continue
 		}
 		detail := v.obstruction(node.Name)
-		if detail == "" && !single && !v.holds(node.Name) {
+		if detail == "" && !single && !v.holds(node.Name) && c.domains[node.Name] == "" {
 			if detail = v.whyNoCordon(node.Name, status); detail != "" {
 				c.spared[node.Name] = true
 			}

@@ -68,6 +68,7 @@ func TestWhichCordonsPay(t *testing.T) {
 		"an idle node goes":               {then(func(c *cluster) { c.vacate("c"); delete(c.Occupancy.Loads, "c") }), "", ":1", pending, ""},
 		"any without GPUs":                {then(func(c *cluster) { c.Nodes["b"].Status.Allocatable = nil }), "", ":1", pending, ""},
 		"or steering":                     {then(func(c *cluster) { c.spec().SpokeRules.Drain.Steering = v1alpha1.SteeringDisabled }), "", ":3", pending, ""},
+		"or in a rack":                    {then(func(c *cluster) { c.rack("bc") }), "", ":2", pending, ""},
 		"or with a deadline":              {then(func(c *cluster) { c.spec().FinishWithin = "72h" }), "", ":3", pending, ""},
 		"or a timeout, which needs a slot": {
 			then(func(c *cluster) {

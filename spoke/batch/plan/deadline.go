@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
+	"fleetwright.dev/fleetwright/spoke/batch/policy"
 )
 
 // pressure is what the deadline asks of the nodes now. The zero value asks nothing.
@@ -63,7 +64,7 @@ func (v *view) obstruction(node string) string {
 }
 
 // callDue marks the claims of the nodes that can wait no longer, and unmarks those that can after all.
-func callDue(g *situation, t *timetable, nodes *census, book ledger, wait jobWait) ledger {
+func callDue(g *situation, t *timetable, nodes *census, book ledger, wait jobWait, compartments policy.Compartments) ledger {
 	var waiters []string
 	for _, record := range book.records {
 		for _, entry := range record.Nodes {
@@ -74,12 +75,15 @@ func callDue(g *situation, t *timetable, nodes *census, book ledger, wait jobWai
 	}
 	rounds := t.roundsLeft(nil)
 	waiters = slices.DeleteFunc(waiters, func(node string) bool {
-		due := book.claim(g.view, node).Due
+		due, home, run := book.claim(g.view, node).Due, nodes.home[node], g.States[node].ClaimedRun()
 		// A warning is called off only for two rounds to spare, so that it does not come and go.
-		if due && (g.finishWithin() == 0 || t.binds() && !t.reached(rounds[nodes.home[node]]+2) && untouched(g.States[node].ClaimedRun())) {
+		if due && (g.finishWithin() == 0 || !t.deadline.IsZero() && t.known && !t.reached(rounds[home]+2) && untouched(run)) {
 			book.setDue(g.view, node, false)
 		}
-		return due || !g.pressure.pressed[nodes.home[node]] || t.immovable[node] || !waitsForPods(g.view, nodes, node)
+		// A node can give way only once its run says that it waits, and no longer once it is due.
+		c := compartments.Find(home)
+		maySwap := untouched(run) && !waitsUntouched(run) && c != nil && len(c.Idle) > 0
+		return due || maySwap || !g.pressure.pressed[home] || t.immovable[node] || !waitsForPods(g.view, nodes, node)
 	})
 	if !g.mayWork {
 		return book

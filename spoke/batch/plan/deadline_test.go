@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
@@ -116,25 +118,39 @@ func TestWhatADeadlineDoes(t *testing.T) {
 	late := func(setUp func(*cluster)) func(*cluster) {
 		return func(c *cluster) { setUp(c); c.before(time.Minute); c.grant(2, 2) }
 	}
+	landsDuringPull := func(c *cluster) {
+		late(func(c *cluster) { c.vacate("abcd") })(c)
+		c.settle()
+		c.train("a", 8, 0)
+	}
 	for name, tc := range map[string]struct {
 		events func(*cluster)
 		want   string
 	}{
-		"idle nodes still go first":      {late(func(c *cluster) { c.vacate("d") }), "Ad"},
-		"then the emptiest":              {late(func(c *cluster) { c.train("c", 1, 99); c.train("d", 2, 99) }), "CD"},
-		"a job is not split":             {late(func(c *cluster) { c.train("a", 1, 1); c.run("x", "bc", 0) }), "AD"},
-		"one that ends in time is left":  {late(func(c *cluster) { c.run("x", "a", 47); c.run("y", "b", 99) }), "BC"},
-		"a warned node is not swapped":   {warned(func(c *cluster) { c.vacate("d") }), "AB"},
-		"a pause releases it":            {warned(func(c *cluster) { c.spec().Paused = true }), "a?b?"},
-		"no deadline calls it off":       {warned(func(c *cluster) { c.spec().FinishWithin = "" }), "ab"},
-		"and so does a later one":        {warned(func(c *cluster) { c.spec().FinishWithin = "48h" }), "ab"},
-		"but not a slightly later one":   {warned(func(c *cluster) { c.spec().FinishWithin = "26h" }), "AB"},
-		"nor a restart":                  {warned(func(c *cluster) { c.Occupancy = occupancy.View{Loading: true} }), "AB"},
-		"a lasting pod waits in service": {func(c *cluster) { c.lasting("abcd"); c.before(2*oneRound + time.Second); c.grant(2, 2) }, ""},
-		"until the deadline needs it":    {func(c *cluster) { c.lasting("abcd"); c.before(2 * oneRound); c.grant(2, 2) }, "AB"},
-		"a budget's node never goes":     {late(func(c *cluster) { delete(c.Nodes, "c"); delete(c.Nodes, "d"); c.Occupancy.Obstruct("a", "a budget") }), "B"},
-		"a firm wait goes last":          {func(c *cluster) { c.firm("a", time.Time{}); c.grant(2, 2) }, "bc"},
-		"and gives up its slot":          {func(c *cluster) { c.waitOn(2); c.firm("a", time.Time{}); c.before(2 * oneRound) }, "a?B"},
+		"idle nodes still go first":     {late(func(c *cluster) { c.vacate("d") }), "Ad"},
+		"then the emptiest":             {late(func(c *cluster) { c.train("c", 1, 99); c.train("d", 2, 99) }), "CD"},
+		"a job is not split":            {late(func(c *cluster) { c.train("a", 1, 1); c.run("x", "bc", 0) }), "AD"},
+		"one that ends in time is left": {late(func(c *cluster) { c.run("x", "a", 47); c.run("y", "b", 99) }), "BC"},
+		"a warned node is not swapped":  {warned(func(c *cluster) { c.vacate("d") }), "AB"},
+		"a pause releases it":           {warned(func(c *cluster) { c.spec().Paused = true }), "a?b?"},
+		"no deadline calls it off":      {warned(func(c *cluster) { c.spec().FinishWithin = "" }), "ab"},
+		"and so does a later one":       {warned(func(c *cluster) { c.spec().FinishWithin = "48h" }), "ab"},
+		"but not a slightly later one":  {warned(func(c *cluster) { c.spec().FinishWithin = "26h" }), "AB"},
+		"a later one does so in a window's last hour too": {func(c *cluster) {
+			c.spec().SpokeRules.Maintenance = &v1alpha1.Maintenance{Windows: []v1alpha1.Window{{Start: "00:00", End: "12:00"}}}
+			c.waitOn(2)
+			c.before(12*time.Hour + 65*time.Minute)
+			c.before(12*time.Hour + 30*time.Minute)
+			c.spec().FinishWithin = "720h"
+		}, "ab"},
+		"a job that lands during the pull is not warned": {landsDuringPull, "ab"},
+		"since its node can give way":                    {func(c *cluster) { landsDuringPull(c); c.nudge("a") }, "a?b"},
+		"nor a restart":                                  {warned(func(c *cluster) { c.Occupancy = occupancy.View{Loading: true} }), "AB"},
+		"a lasting pod waits in service":                 {func(c *cluster) { c.lasting("abcd"); c.before(2*oneRound + time.Second); c.grant(2, 2) }, ""},
+		"until the deadline needs it":                    {func(c *cluster) { c.lasting("abcd"); c.before(2 * oneRound); c.grant(2, 2) }, "AB"},
+		"a budget's node never goes":                     {late(func(c *cluster) { delete(c.Nodes, "c"); delete(c.Nodes, "d"); c.Occupancy.Obstruct("a", "a budget") }), "B"},
+		"a firm wait goes last":                          {func(c *cluster) { c.firm("a", time.Time{}); c.grant(2, 2) }, "bc"},
+		"and gives up its slot":                          {func(c *cluster) { c.waitOn(2); c.firm("a", time.Time{}); c.before(2 * oneRound) }, "a?B"},
 		"unless nobody needs that": {func(c *cluster) {
 			c.waitOn(2)
 			c.firm("a", time.Time{})
@@ -217,16 +233,46 @@ func TestTheEstimate(t *testing.T) {
 		late    bool
 		message string
 	}{
-		"by the budget":          {open(func(c *cluster) { c.vacate("abcd") }), 2, false, "at most 2 nodes at a time, and each takes 60 min (assumed"},
-		"as measured":            {open(func(c *cluster) { c.vacate("abcd"); c.prove("a") }), 1.5, false, "each takes 30 min"},
-		"after a freeze":         {open(func(c *cluster) { c.vacate("abcd"); c.freeze() }), 74, false, "as the windows and freezes allow"},
-		"by the last job":        {open(func(c *cluster) { c.run("x", "ab", 30); c.run("y", "cd", 34) }), 11, false, "these jobs end last: Job y, Job x"},
-		"unknown for a job":      {open(func(c *cluster) { c.train("d", 8, 9) }), 0, false, "these jobs declare no end: Job d, Job a, Job b, and others"},
-		"or a lasting pod":       {open(func(c *cluster) { c.lasting("a") }), 0, false, "node a runs a bare pod"},
-		"or unread pods":         {open(func(c *cluster) { c.Occupancy.Trouble = "forbidden" }), 0, false, "have not been read"},
-		"or a pause":             {func(c *cluster) { c.spec().Paused = true }, 0, false, "the rollout is paused"},
-		"by the deadline":        {func(*cluster) {}, 24, false, "these jobs are evicted unless they end in time: Job a"},
-		"or before it":           {func(c *cluster) { c.run("x", "abcd", 30) }, 7, false, "Job x"},
+		"by the budget":                  {open(func(c *cluster) { c.vacate("abcd") }), 2, false, "at most 2 nodes at a time, and each takes 60 min (assumed"},
+		"as measured":                    {open(func(c *cluster) { c.vacate("abcd"); c.prove("a") }), 1.5, false, "each takes 30 min"},
+		"after a freeze":                 {open(func(c *cluster) { c.vacate("abcd"); c.freeze() }), 74, false, "as the windows and freezes allow"},
+		"by the last job":                {open(func(c *cluster) { c.run("x", "ab", 30); c.run("y", "cd", 34) }), 11, false, "these jobs end last: Job y, Job x"},
+		"unknown for a job":              {open(func(c *cluster) { c.train("d", 8, 9) }), 0, false, "these jobs declare no end: Job d, Job a, Job b, and others"},
+		"or a lasting pod":               {open(func(c *cluster) { c.lasting("a") }), 0, false, "node a runs a bare pod"},
+		"or unread pods":                 {open(func(c *cluster) { c.Occupancy.Trouble = "forbidden" }), 0, false, "have not been read"},
+		"or a pause":                     {func(c *cluster) { c.spec().Paused = true }, 0, false, "the rollout is paused"},
+		"by the deadline":                {func(*cluster) {}, 24, false, "these jobs are evicted unless they end in time: Job a"},
+		"or before it":                   {func(c *cluster) { c.run("x", "abcd", 30) }, 8, false, "these jobs end last: Job x"},
+		"unless its rounds begin sooner": {func(c *cluster) { c.run("x", "abcd", 45) }, 24, false, "evicted unless they end in time: Job x"},
+		"by an earlier job with many nodes": {open(func(c *cluster) {
+			c.spec().Batches.MaxNodesPerSpoke = new(intstr.FromInt32(1))
+			c.run("x", "abc", 33)
+			c.run("y", "d", 34)
+		}), 13, false, "these jobs end last"},
+		"unknown with no grant": {func(c *cluster) { c.wait(handOver) }, 0, false, "the hub has granted no slot since 1970-01-02T00:00:00Z"},
+		"until one comes":       {func(c *cluster) { c.wait(handOver); c.waitOn(2) }, 24, false, "Job a"},
+		"or no room":            {func(c *cluster) { c.allowDown("1"); c.setReady("d", corev1.ConditionFalse) }, 0, false, "leave the budgets no room"},
+		"or a sick canary": {open(func(c *cluster) {
+			c.spec().Batches.Canary = &v1alpha1.Canary{Soak: "1h"}
+			c.vacate("abcd")
+			c.prove("a")
+			c.setReady("a", corev1.ConditionFalse)
+		}), 0, false, "healthy again"},
+		"or a node that cannot begin": {open(func(c *cluster) {
+			c.waitOn(2)
+			c.vacate("abcd")
+			c.States["a"].Status.Run.Message = "its Job is refused"
+			c.wait(stuckAfter)
+		}), 0, false, "node a: its Job is refused"},
+		"late for a waitFor on many nodes": {func(c *cluster) {
+			for _, node := range []string{"a", "b", "c"} {
+				c.firm(node, c.now.Add(23*time.Hour))
+			}
+		}, 25, true, "node a"},
+		"or a rollout of higher priority": {func(c *cluster) {
+			c.state("a").Spec.Claim = &v1alpha1.Claim{Rollout: "urgent"}
+			c.Others = []v1alpha1.SpokeRollout{{ObjectMeta: metav1.ObjectMeta{Name: "urgent"}, Spec: v1alpha1.SpokeRolloutSpec{Priority: 1}}}
+		}, 0, true, "node a is held by rollout urgent, which has a higher priority"},
 		"late for the budget":    {func(c *cluster) { c.spec().FinishWithin = "3h" }, 4, true, "after drain.notice"},
 		"or a waitFor":           {func(c *cluster) { c.firm("c", time.Time{}) }, 0, true, "node c runs pod x (drain.waitFor)"},
 		"until its end":          {func(c *cluster) { c.firm("c", c.now.Add(30*time.Hour)) }, 31, true, "node c"},
@@ -257,7 +303,8 @@ func TestTheEstimate(t *testing.T) {
 func TestTheEstimateDoesNotChurn(t *testing.T) {
 	c := hurried()
 	c.vacate("abcd")
-	c.settle()
+	job := c.grant(2, 2)
+	c.drive("ab", v1alpha1.NodeChanging)
 	saved := c.Rollout.Status.DeepCopy()
 	if c.wait(9 * time.Minute); !equality.Semantic.DeepEqual(saved, &c.Rollout.Status) {
 		t.Errorf("it has moved to %+v", c.Rollout.Status.Outlook.Estimate)
@@ -265,7 +312,8 @@ func TestTheEstimateDoesNotChurn(t *testing.T) {
 	if c.wait(time.Hour); equality.Semantic.DeepEqual(saved, &c.Rollout.Status) {
 		t.Error("it never moves")
 	}
-	c.runBatch("", 0)
+	c.drive("ab", v1alpha1.NodeSucceeded)
+	c.forget(job)
 	c.runBatch("", 0)
 	saved = c.Rollout.Status.DeepCopy()
 	if c.wait(99 * time.Hour); saved.Outlook.Estimate != nil || !equality.Semantic.DeepEqual(saved, &c.Rollout.Status) || !Next(c.Facts, c.now).WakeAt.IsZero() {

@@ -28,6 +28,9 @@ const (
 	endStopped    cause = "a strategy's failureThreshold has stopped a compartment"
 	endUnread     cause = "the cluster's pods have not been read"
 	endNoWindow   cause = "no window ahead is open for long enough"
+	endNoRoom     cause = "nodes that have failed, or are down, leave the budgets no room"
+	endNoGrant    cause = "the hub has granted no slot since {detail}"
+	endInDoubt    cause = "the rollout waits for nodes to be healthy again, or for its analysis"
 	endUndefined  cause = "these jobs declare no end: {detail}"
 	endByJobs     cause = "these jobs end last: {detail}"
 	endByEviction cause = "these jobs are evicted unless they end in time: {detail}"
@@ -44,7 +47,7 @@ func Estimate(facts Facts, now time.Time, slots int32) *v1alpha1.Estimate {
 	nodes := takeCensus(v, status)
 	q := hearReply(v, nodes, status)
 	t := newTimetable(v, nodes, &status, slots, !facts.Occupancy.Loading)
-	estimate := t.estimate(newSituation(v, nodes, nil, q, judgeCanary(v, nodes, q, status)))
+	estimate := t.estimate(newSituation(v, nodes, nil, q, judgeCanary(v, nodes, q, status)), status.Outlook)
 	never := whyQuotaIsShort(nodes.compartments, slots)
 	if slots == 0 {
 		never = string(noQuota)
@@ -56,7 +59,7 @@ func Estimate(facts Facts, now time.Time, slots int32) *v1alpha1.Estimate {
 }
 
 // estimate is nil if no node is left to do.
-func (t *timetable) estimate(g *situation) *v1alpha1.Estimate {
+func (t *timetable) estimate(g *situation, outlook *v1alpha1.Outlook) *v1alpha1.Estimate {
 	if t.nodes == 0 {
 		return nil
 	}
@@ -67,7 +70,7 @@ func (t *timetable) estimate(g *situation) *v1alpha1.Estimate {
 		end, e.Late, message = t.endByDeadline(end, message)
 	}
 	// Whatever stands still has no end. It is late only if it would be, were it to go on now.
-	if standstill := t.whyStill(g); standstill != "" && e.Late {
+	if standstill := t.whyStill(g, outlook); standstill != "" && e.Late {
 		end, message = time.Time{}, join(standstill, message)
 	} else if standstill != "" {
 		end, message = time.Time{}, standstill
@@ -78,13 +81,20 @@ func (t *timetable) estimate(g *situation) *v1alpha1.Estimate {
 	return e
 }
 
-func (t *timetable) whyStill(g *situation) string {
+func (t *timetable) whyStill(g *situation, outlook *v1alpha1.Outlook) string {
+	kept, _ := countSlots(g.Rollout.Status.Batches)
 	stop := ruling{}.and(append(rolloutRules(g), rule{applies: g.spec.Halted, cause: tooManySpokesFailed}, rule{applies: !g.spec.Open, cause: endUnopened}), g.revision, "")
 	switch {
 	case stop.why != nil:
 		return stop.why.String()
 	case slices.ContainsFunc(t.compartments, isStopped):
 		return string(endStopped)
+	case g.unsure:
+		return string(endInDoubt)
+	case t.noRoom && len(t.underWay) == 0:
+		return string(endNoRoom)
+	case kept == 0 && asksInVain(outlook, t.now):
+		return word(endNoGrant, outlook.AskTime.UTC().Format(time.RFC3339))
 	case len(t.stuck) > 0:
 		return t.stuck[0].String()
 	case !t.known || t.podsMatter && t.Occupancy.Trouble != "":
@@ -125,27 +135,59 @@ func (t *timetable) soonestEnd() time.Time {
 func (t *timetable) endByWaiting() (time.Time, string) {
 	jobs := t.lastJobs()
 	end := t.after(t.afterCanary(), t.fewestRounds(t.queued, t.waiting), 0)
-	switch {
+	jobEnd, rounds := t.decidingEnd(jobs, t.nodeTime)
+	switch byJobs := t.after(jobEnd, rounds, 0); {
 	case len(jobs) > 0 && jobs[0].End.IsZero() && len(t.obstructed) == 0:
 		return time.Time{}, word(endUndefined, nameJobs(slices.DeleteFunc(jobs, func(job awaitedJob) bool { return !job.End.IsZero() })))
 	case len(t.obstructed) > 0:
 		return time.Time{}, t.obstructed[0].String()
 	case end.IsZero():
 		return end, string(endNoWindow)
-	case len(jobs) > 0 && jobs[0].End.Add(t.nodeTime).After(end):
-		return t.after(jobs[0].End, 1, 0), word(endByJobs, nameJobs(jobs))
+	case rounds > 0 && occupancy.CompareEnds(byJobs, end) > 0:
+		return byJobs, word(endByJobs, nameJobs(jobs))
 	case end.Equal(t.now):
 		end = end.Add(t.nodeTime)
 	}
 	return end, t.describePace()
 }
 
+// decidingEnd takes lastJobs. Of their declared ends, it returns the one that leaves the least time for the
+// nodes that are not free before it, and how many rounds those need. That is 0 if no job declares an end.
+func (t *timetable) decidingEnd(jobs []awaitedJob, round time.Duration) (end time.Time, rounds int) {
+	var nodes int32
+	var latest time.Time
+	var deciding []awaitedJob
+	for i, job := range jobs {
+		nodes += length(job.homes)
+		if over := job.End.Add(time.Duration(t.fill(nodes)) * round); !job.End.IsZero() && over.After(latest) {
+			latest, end, deciding = over, job.End, jobs[:i+1]
+		}
+	}
+	left := map[string]int32{}
+	for _, job := range deciding {
+		for _, home := range job.homes {
+			left[home]++
+		}
+	}
+	return end, t.fewestRounds(left)
+}
+
+// jobsAtRisk returns those that may still run when the deadline has their nodes emptied, the last to end first.
+func (t *timetable) jobsAtRisk() []awaitedJob {
+	jobs := t.lastJobs()
+	end, rounds := t.decidingEnd(jobs, t.round())
+	evictions := t.startBy(rounds).Add(t.spec.Drain.NoticePeriod())
+	return slices.DeleteFunc(jobs, func(job awaitedJob) bool {
+		return job.firm || !job.End.IsZero() && (job.End.Before(end) || !end.After(evictions))
+	})
+}
+
 // endByDeadline takes the end by waiting, and its reason.
 func (t *timetable) endByDeadline(waited time.Time, reason string) (end time.Time, late bool, message string) {
-	soonest := t.soonestEnd()
-	switch firmEnd := t.after(t.firmEnd, 1, 0); {
+	soonest, evictions := t.soonestEnd(), wordIfAny(endByEviction, nameJobs(t.jobsAtRisk()))
+	switch firmEnd := t.after(t.firmEnd, t.fill(t.firmNodes), 0); {
 	case !waited.IsZero() && !waited.After(t.deadline):
-		return waited, false, reason
+		return waited, false, cmp.Or(evictions, reason)
 	case t.firm != nil && occupancy.CompareEnds(firmEnd, t.deadline) > 0:
 		return slices.MaxFunc([]time.Time{firmEnd, soonest}, occupancy.CompareEnds), true, t.firm.String()
 	case soonest.IsZero():
@@ -155,9 +197,7 @@ func (t *timetable) endByDeadline(waited time.Time, reason string) (end time.Tim
 	case soonest.After(t.deadline):
 		return earliest(waited, slices.MaxFunc([]time.Time{soonest, t.now.Add(t.nodeTime)}, time.Time.Compare)), true, t.describePace()
 	}
-	return t.deadline, false, cmp.Or(wordIfAny(endByEviction, nameJobs(slices.DeleteFunc(t.lastJobs(), func(job awaitedJob) bool {
-		return !job.End.IsZero() && job.End.Add(t.nodeTime).Before(t.deadline)
-	}))), t.describePace())
+	return t.deadline, false, cmp.Or(evictions, t.describePace())
 }
 
 // lastJobs puts those first that end last, and of those that declare no end the oldest.

@@ -67,13 +67,17 @@ func noteQuota(g *situation, outlook *v1alpha1.Outlook, picks []pick, records []
 		}
 	}
 	switch {
-	case kept == 0 || !slices.ContainsFunc(slices.Collect(maps.Values(asks)), func(nodes int32) bool { return nodes > 0 }):
+	case !slices.ContainsFunc(slices.Collect(maps.Values(asks)), func(nodes int32) bool { return nodes > 0 }):
 		outlook.AskTime = nil
 	case outlook.AskTime == nil || kept != before:
 		outlook.AskTime = g.stamp()
-	case g.now.Sub(outlook.AskTime.Time) >= handOver:
+	case kept > 0 && asksInVain(outlook, g.now):
 		outlook.Slots = kept
 	}
+}
+
+func asksInVain(outlook *v1alpha1.Outlook, now time.Time) bool {
+	return outlook.AskTime != nil && now.Sub(outlook.AskTime.Time) >= handOver
 }
 
 func countSlots(records []v1alpha1.BatchRecord) (kept, batches int32) {
@@ -96,7 +100,7 @@ func nextOutlook(g *situation, t *timetable, before *v1alpha1.Outlook, picks []p
 	next := *before
 	next.NodeSeconds = int32(t.measured / time.Second)
 	noteQuota(g, &next, picks, records, asks)
-	if next.Estimate = steady(g.view, before.Estimate, t.estimate(g)); next.Estimate != nil {
+	if next.Estimate = steady(g.view, before.Estimate, t.estimate(g, &next)); next.Estimate != nil {
 		next.OpenTime.Time = t.open
 	}
 	return &next

@@ -100,7 +100,7 @@ func Next(facts Facts, now time.Time) Plan {
 	picks, unplaced := pickBatches(g, nodes, q, book.records, room)
 	book = letDomainsGo(g, begin(g, book, picks))
 	book, wait := giveWayToIdle(g, nodes, q, book, room)
-	book = callDue(g, table, nodes, book, wait)
+	book = callDue(g, table, nodes, book, wait, room.Compartments)
 	book = makeRoom(g, table, book, wait, room.Compartments)
 	book = giveWayToIdleDomains(g, table, nodes, book, room)
 	status.InLine = lineUp(g, table, nodes, q, book, room.Compartments)
@@ -120,7 +120,7 @@ func Next(facts Facts, now time.Time) Plan {
 	if quotaOf(status.Outlook) != quota { // The timetable went by the old one.
 		next.WakeAt = earliest(next.WakeAt, now.Add(time.Second))
 	}
-	for _, at := range slices.Concat(table.wakeTimes(), reviewTimes(status.Outlook), []time.Time{now.Add(v.window.RecheckAfter), first.soakEnd}) {
+	for _, at := range slices.Concat(table.wakeTimes(), table.stuckFrom, reviewTimes(status.Outlook), []time.Time{now.Add(v.window.RecheckAfter), first.soakEnd}) {
 		if at.After(now) {
 			next.WakeAt = earliest(next.WakeAt, at)
 		}

@@ -232,6 +232,7 @@ func letDomainsGo(g *situation, book ledger) ledger {
 }
 
 // giveWayToIdleDomains ends a batch of domains that only waits for jobs, for each one that need not wait and lacks the room.
+// New jobs may land on the domains that are let go, which a stray node or the rest of a domain is not worth.
 func giveWayToIdleDomains(g *situation, t *timetable, nodes *census, book ledger, room *policy.Room) ledger {
 	if len(g.domains) == 0 {
 		return book
@@ -251,7 +252,9 @@ func giveWayToIdleDomains(g *situation, t *timetable, nodes *census, book ledger
 				free, own = free-size, own-size
 				continue
 			}
-			if at := slices.IndexFunc(waiting, func(w waitingBatch) bool { return w.Compartment == c.Name && len(w.nodes) >= len(group) }); at >= 0 {
+			if at := slices.IndexFunc(waiting, func(w waitingBatch) bool {
+				return w.Compartment == c.Name && len(w.nodes) >= len(group) && 2*len(group) > w.largest
+			}); at >= 0 {
 				book.makeRoom(g.view, waiting[at].BatchRecord, waiting[at].nodes)
 				left := length(waiting[at].nodes) - length(group)
 				free, own, waiting = free+left, own+left, slices.Delete(waiting, at, at+1)
@@ -266,6 +269,8 @@ type waitingBatch struct {
 	*v1alpha1.BatchRecord
 	nodes []string
 	end   time.Time
+	// largest is the size of its largest domain.
+	largest int
 }
 
 // findWaitingBatches returns the one that is least worth waiting for first.
@@ -279,6 +284,9 @@ func findWaitingBatches(g *situation, nodes *census, book ledger, compartments p
 		}
 		for _, node := range w.nodes {
 			w.end = earliest(w.end, nodes.jobOn(node).End)
+		}
+		for _, members := range heldDomains(record) {
+			w.largest = max(w.largest, len(members))
 		}
 		waiting = append(waiting, w)
 	}

@@ -125,7 +125,8 @@ func TestRacks(t *testing.T) {
 			c.drive("d", v1alpha1.NodeSucceeded)
 		}, "a0 d1", ":0", running, "node d: waiting for its domain"},
 		"a busy rack gives way to an idle one": {func(c *cluster) { waits(c); c.vacate("b"); c.letGo(); pick(c, 2) }, "b0 e1", ":0", running, ""},
-		"but not to a larger one":              {func(c *cluster) { waits(c); c.rack("bcef"); c.vacate("bc") }, "a0 d1", ":0", running, ""},
+		"not to a stray node":                  {func(c *cluster) { waits(c); c.add("g") }, "a0 d1", ":0", running, ""},
+		"nor to a larger rack":                 {func(c *cluster) { waits(c); c.rack("bcef"); c.vacate("bc") }, "a0 d1", ":0", running, ""},
 
 		"a canary is a whole rack": {func(c *cluster) { c.spec().Batches.Canary = &v1alpha1.Canary{}; pick(c, 5) }, "a0 d1", ":0", running, "holds back 4 nodes"},
 		"which soaks from its last node": {func(c *cluster) {

@@ -105,6 +105,12 @@ func TestWhoRides(t *testing.T) {
 			}
 			p.s.spec().Open = false
 		}, "a:r+", 1, "", ""},
+		"nor does one whose window is closed": {func(p pair) {
+			for range 3 {
+				p.step("a")
+			}
+			p.s.freeze()
+		}, "a:r+", 1, "", ""},
 		"nor does one of lower priority": {func(p pair) {
 			for range 3 {
 				p.step("a")

@@ -29,8 +29,9 @@ type timetable struct {
 	measured, nodeTime time.Duration
 	// soak is that of a canary that has yet to begin it.
 	soak time.Duration
-	// slots is how many nodes the rollout can expect to hold at once.
+	// slots is how many nodes the rollout can expect to hold at once. It is 1 even where noRoom says that there is none now.
 	slots        int32
+	noRoom       bool
 	compartments policy.Compartments
 	calendar     *policy.Calendar
 	// known is false while nothing tells the idle nodes from the busy ones.
@@ -39,7 +40,8 @@ type timetable struct {
 
 // newTimetable takes a quota of 0 for one that has never been short.
 func newTimetable(v *view, nodes *census, status *v1alpha1.SpokeRolloutStatus, quota int32, podsRead bool) *timetable {
-	t := &timetable{view: v, open: openTime(v, status.Outlook), measured: measureNodeTime(v, nodes), slots: findSlots(v, nodes, quota)}
+	slots := findSlots(v, nodes, quota)
+	t := &timetable{view: v, open: openTime(v, status.Outlook), measured: measureNodeTime(v, nodes), slots: max(1, slots), noRoom: slots < 1}
 	if status.Outlook != nil && v.finishWithin() > 0 {
 		t.deadline = t.open.Add(v.finishWithin())
 	}
@@ -52,7 +54,6 @@ func newTimetable(v *view, nodes *census, status *v1alpha1.SpokeRolloutStatus, q
 	return t
 }
 
-// findSlots is at least 1: with none, the rollout says that it waits, and for what.
 func findSlots(v *view, nodes *census, quota int32) int32 {
 	slots := min(nodes.maxNodes, cmp.Or(quota, nodes.maxNodes))
 	if a := measureAvailability(v, v.held); a != nil {
@@ -63,7 +64,7 @@ func findSlots(v *view, nodes *census, quota int32) int32 {
 			slots--
 		}
 	}
-	return max(1, slots)
+	return slots
 }
 
 // contended reports whether compartments wait for each other's slots.
@@ -127,12 +128,17 @@ func (t *timetable) roundsLeft(due map[string]int32) map[string]int {
 	return rounds
 }
 
+// lead is how long a round takes until its evictions.
+func (t *timetable) lead() time.Duration { return t.spec.Drain.NoticePeriod() + handOver }
+
+func (t *timetable) round() time.Duration {
+	return t.lead() + t.spec.Drain.GracePeriod.Or(0) + t.nodeTime + t.nodeTime/slowShare
+}
+
 // startBy returns when the first of some rounds must begin, or any time in the past if they do not fit any more.
 // A window must stay open until the evictions, since its end releases the nodes that are untouched.
 func (t *timetable) startBy(rounds int) time.Time {
-	lead := t.spec.Drain.NoticePeriod() + handOver
-	round := lead + t.spec.Drain.GracePeriod.Or(0) + t.nodeTime + t.nodeTime/slowShare
-	at := t.deadline
+	lead, round, at := t.lead(), t.round(), t.deadline
 	for ; rounds > 0 && !at.Before(t.now); rounds-- {
 		at = t.calendar.Latest(at.Add(-round), lead)
 	}
