@@ -6,6 +6,8 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"os"
+	"runtime"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -60,7 +62,14 @@ var (
 	prometheusAt  analysis.Options
 )
 
+// threads is all that a manager needs whose work is waiting on the API server. With Go's default, one
+// for each core of the host, much of its CPU time goes into waking them for each answer and event.
+const threads = 1
+
 func main() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(threads)
+	}
 	flag.Var(&allowedImages, "allowed-image-prefixes", "Registries or repositories that package images must be under, with commas between them. The default is any.")
 	flag.Var(&pullSecrets, "image-pull-secrets", "Secrets in fleetwright-system with which stage pods pull their images, with commas between them.")
 	flag.StringVar(&prometheusAt.URL, "prometheus-url", "", "The Prometheus that answers the queries of healthCheck.analysis.")

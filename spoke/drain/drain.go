@@ -108,7 +108,7 @@ func (d *Drainer) Movable(ctx context.Context, node string, pods []Pod) (movable
 
 // BudgetObstacles returns what Refusal and StrandedByBudget say of a node.
 func (d *Drainer) BudgetObstacles(ctx context.Context, node string, evictable []Pod, policy Policy) (refusal, stranded string, err error) {
-	if !policy.HonorsBudgets() {
+	if len(evictable) == 0 || !policy.HonorsBudgets() {
 		return "", "", nil
 	}
 	// A held node comes back, so to count on it costs some time at worst.

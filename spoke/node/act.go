@@ -27,7 +27,7 @@ func (r *Reconciler) act(ctx context.Context, f *lifecycle.Facts, action lifecyc
 			custody.Announce(node, claim.Rollout, a.Draining, metav1.NewTime(now).Rfc3339Copy())
 		})
 	case lifecycle.Cordon:
-		if err = cordon(ctx, r.Client, f.Node, claim.Rollout); err == nil {
+		if err = cordon(ctx, r.Client, f.Node, r.nodes.List(), claim.Rollout); err == nil {
 			f.Sorted = nil
 			f.Pods, err = drain.List(ctx, r.Uncached, name)
 		}

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"k8s.io/apimachinery/pkg/api/equality"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
@@ -51,6 +51,10 @@ type Reconciler struct {
 	// PullSecrets name the Secrets with which the images of the agent, the packages and the check Jobs are pulled.
 	PullSecrets []string
 
+	api         rest.Interface
+	nodes       kube.View[*corev1.Node]
+	states      kube.View[*v1alpha1.NodeState]
+	rollouts    kube.View[*v1alpha1.SpokeRollout]
 	rehearsals  rehearsals
 	placements  drain.Placements
 	firstPasses *semaphore.Weighted
@@ -62,8 +66,7 @@ type Reconciler struct {
 
 // Reconcile takes one node as far as it can go without waiting.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	cached, _ := kube.Find[v1alpha1.NodeState](ctx, r.Client, "", req.Name, client.UnsafeDisableDeepCopy)
-	done := r.throttle(ctx, cached)
+	done := r.throttle(ctx, r.states.Get(req.Name))
 	defer done()
 
 	now := time.Now()
@@ -71,7 +74,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if facts == nil {
 		return reconcile.Result{}, err
 	}
-	store := &store{client: r.Client, state: facts.State, saved: facts.State.Status}
+	store := &store{api: r.api, state: facts.State, saved: facts.State.Status}
 	last, err := r.advance(ctx, facts, store, now)
 	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 		facts.State.Status = lifecycle.AfterError(*facts, last.Action, err, now)
@@ -93,7 +96,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 func (r *Reconciler) advance(ctx context.Context, facts *lifecycle.Facts, store *store, now time.Time) (d lifecycle.Decision, err error) {
 	for range maxActions {
 		// An action takes a moment, in which another node may have failed.
-		if facts.Halted, facts.Suspects, err = readContainment(ctx, r.Client, facts.State.Spec.Claim); err != nil {
+		if facts.Halted, facts.Suspects, err = r.readContainment(ctx, facts.State.Spec.Claim); err != nil {
 			return lifecycle.Decision{}, err
 		}
 		d = lifecycle.Next(*facts, now)
@@ -111,28 +114,3 @@ func (r *Reconciler) advance(ctx context.Context, facts *lifecycle.Facts, store 
 }
 
 func hasWork(state *v1alpha1.NodeState) bool { return survey.Holder(state) != "" }
-
-// store saves a NodeState's status, and logs each change of phase once it is saved.
-type store struct {
-	client  client.Client
-	state   *v1alpha1.NodeState
-	saved   v1alpha1.NodeStateStatus
-	unsaved []lifecycle.Change
-}
-
-// save fails if the claim has changed, so a node whose release has just been asked for is never started.
-func (s *store) save(ctx context.Context) error {
-	if equality.Semantic.DeepEqual(s.saved, s.state.Status) {
-		return nil
-	}
-	stored := s.state.DeepCopy() // The answer is decoded into it.
-	if err := s.client.Status().Update(ctx, stored); err != nil {
-		return fmt.Errorf("saving the NodeState: %w", err)
-	}
-	for _, change := range s.unsaved {
-		log.FromContext(ctx).Info("Node changed phase", "rollout", s.state.Spec.Claim.Rollout, "node", s.state.Name,
-			"from", change.From, "to", change.To, "reason", change.Event, "message", change.Reason.String())
-	}
-	s.state.ResourceVersion, s.saved, s.unsaved = stored.ResourceVersion, s.state.Status, nil
-	return nil
-}

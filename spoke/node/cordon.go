@@ -10,21 +10,24 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fleetwright.dev/fleetwright/spoke/custody"
+	"fleetwright.dev/fleetwright/spoke/survey"
 )
 
 // cordon also takes the node out of cloud load balancers, unless it is the last in them.
-func cordon(ctx context.Context, c client.Client, node *corev1.Node, rollout string) error {
-	var serving corev1.NodeList
-	if err := c.List(ctx, &serving, client.MatchingFields{byRole: roleTakesTraffic}, client.Limit(2), client.UnsafeDisableDeepCopy); err != nil {
-		return fmt.Errorf("looking for another node that takes traffic: %w", err)
-	}
+func cordon(ctx context.Context, c client.Client, node *corev1.Node, cached []*corev1.Node, rollout string) error {
 	return patchNode(ctx, c, node, func(node *corev1.Node) {
 		custody.Cordon(node, rollout)
 		// The cache may not know yet that this node is held.
-		if slices.ContainsFunc(serving.Items, func(other corev1.Node) bool { return other.Name != node.Name }) {
+		if slices.ContainsFunc(cached, func(other *corev1.Node) bool { return other.Name != node.Name && takesTraffic(other) }) {
 			custody.StopTraffic(node)
 		}
 	})
+}
+
+// takesTraffic counts on no held node: it may be next to stop.
+func takesTraffic(node *corev1.Node) bool {
+	_, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]
+	return !excluded && survey.Ready(node) && !custody.Held(node)
 }
 
 func patchNode(ctx context.Context, c client.Client, node *corev1.Node, edit func(*corev1.Node)) error {

@@ -147,21 +147,18 @@ func readNode(ctx context.Context, cache, uncached client.Reader, f *lifecycle.F
 }
 
 // readContainment also counts the failures and suspects that the SpokeRollout's status does not show yet.
-func readContainment(ctx context.Context, cache client.Reader, claim *v1alpha1.Claim) (halted bool, suspects []string, err error) {
-	rollout, err := kube.Find[v1alpha1.SpokeRollout](ctx, cache, "", claim.Rollout, client.UnsafeDisableDeepCopy)
+func (r *Reconciler) readContainment(ctx context.Context, claim *v1alpha1.Claim) (halted bool, suspects []string, err error) {
+	rollout := r.rollouts.Get(claim.Rollout)
 	if rollout == nil {
-		return false, nil, err
+		return false, nil, nil
 	}
 	var states v1alpha1.NodeStateList
-	if err := cache.List(ctx, &states, client.MatchingFields{byTroubledRollout: claim.Rollout}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.Client.List(ctx, &states, client.MatchingFields{byTroubledRollout: claim.Rollout}, client.UnsafeDisableDeepCopy); err != nil {
 		return false, nil, fmt.Errorf("listing the failed and sick nodes: %w", err)
 	}
 	troubled := make([]survey.Troubled, len(states.Items))
 	for i := range troubled {
-		troubled[i].State = &states.Items[i]
-		if troubled[i].Node, err = kube.Find[corev1.Node](ctx, cache, "", states.Items[i].Name, client.UnsafeDisableDeepCopy); err != nil {
-			return false, nil, err
-		}
+		troubled[i] = survey.Troubled{State: &states.Items[i], Node: r.nodes.Get(states.Items[i].Name)}
 	}
 	halted, suspects = survey.Contain(rollout, claim.Attempt.RevisionID, troubled)
 	return halted, suspects, nil

@@ -21,7 +21,6 @@ import (
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
 	"fleetwright.dev/fleetwright/internal/kube"
-	"fleetwright.dev/fleetwright/spoke/custody"
 	"fleetwright.dev/fleetwright/spoke/health"
 	"fleetwright.dev/fleetwright/spoke/node/lifecycle"
 	"fleetwright.dev/fleetwright/spoke/pause"
@@ -40,27 +39,34 @@ const (
 const (
 	// byTroubledRollout finds the NodeStates on which a rollout has failed, or may be about to.
 	byTroubledRollout = "troubledRollout"
-	// byRole finds Nodes, so that neither question has to look at all of them.
+	// byRole finds the control planes.
 	byRole           = "role"
 	roleControlPlane = "control-plane"
-	roleTakesTraffic = "takes-traffic"
 )
 
-// rolesOf counts on no held node to take traffic: it may be next to stop.
-func rolesOf(node *corev1.Node) (roles []string) {
-	if survey.ControlPlane(node) {
-		roles = append(roles, roleControlPlane)
+func rolesOf(node client.Object) []string {
+	if survey.ControlPlane(node.(*corev1.Node)) {
+		return []string{roleControlPlane}
 	}
-	if _, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; !excluded && survey.Ready(node) && !custody.Held(node) {
-		roles = append(roles, roleTakesTraffic)
-	}
-	return roles
+	return nil
 }
 
 // Setup registers the controller.
-func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
+func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) (err error) {
+	if r.api, err = newAPI(mgr); err != nil {
+		return fmt.Errorf("making a client for NodeStates: %w", err)
+	}
+	if r.nodes, err = kube.NewView(mgr.GetCache(), &corev1.Node{}); err != nil {
+		return err
+	}
+	if r.states, err = kube.NewView(mgr.GetCache(), &v1alpha1.NodeState{}); err != nil {
+		return err
+	}
+	if r.rollouts, err = kube.NewView(mgr.GetCache(), &v1alpha1.SpokeRollout{}); err != nil {
+		return err
+	}
 	if err := errors.Join(
-		mgr.GetFieldIndexer().IndexField(ctx, &corev1.Node{}, byRole, func(node client.Object) []string { return rolesOf(node.(*corev1.Node)) }),
+		mgr.GetFieldIndexer().IndexField(ctx, &corev1.Node{}, byRole, rolesOf),
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.NodeState{}, byTroubledRollout, func(state client.Object) []string {
 			return survey.TroubledRollouts(state.(*v1alpha1.NodeState))
 		}),
@@ -79,20 +85,20 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 				wake(kube.Request(c.After.Name), 0)
 			}
 		})).
-		Watches(&corev1.Node{}, kube.OnChange(func(ctx context.Context, c kube.Change[corev1.Node], wake kube.Wake) {
-			if name := c.Latest().Name; r.noteMarks(ctx, c) {
+		Watches(&corev1.Node{}, kube.OnChange(func(_ context.Context, c kube.Change[corev1.Node], wake kube.Wake) {
+			if name := c.Latest().Name; r.noteMarks(c) {
 				wake(kube.Request(name), 0)
 			} else if nodeMatters(c) {
-				wake(kube.Request(name), delay(routineForNode(c, r.hint(ctx, name))))
+				wake(kube.Request(name), delay(routineForNode(c, hintOf(r.states.Get(name)))))
 			}
 		})).
-		Watches(&batchv1.Job{}, kube.OnChange(func(ctx context.Context, c kube.Change[batchv1.Job], wake kube.Wake) {
+		Watches(&batchv1.Job{}, kube.OnChange(func(_ context.Context, c kube.Change[batchv1.Job], wake kube.Wake) {
 			name := c.Latest().Spec.Template.Spec.NodeName
-			wake(kube.Request(name), delay(routineForJob(c, r.hint(ctx, name))))
+			wake(kube.Request(name), delay(routineForJob(c, hintOf(r.states.Get(name)))))
 		})).
-		Watches(&corev1.Pod{}, kube.OnChange(func(ctx context.Context, c kube.Change[corev1.Pod], wake kube.Wake) {
+		Watches(&corev1.Pod{}, kube.OnChange(func(_ context.Context, c kube.Change[corev1.Pod], wake kube.Wake) {
 			name := c.Latest().Spec.NodeName
-			wake(kube.Request(name), delay(routineForPod(c, r.hint(ctx, name))))
+			wake(kube.Request(name), delay(routineForPod(c, hintOf(r.states.Get(name)))))
 		})).
 		Watches(&v1alpha1.SpokeRollout{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, rollout client.Object) []reconcile.Request {
 			return heldBy(ctx, rollout.GetName())
@@ -128,11 +134,6 @@ type hint struct {
 	blocked bool
 }
 
-func (r *Reconciler) hint(ctx context.Context, node string) hint {
-	state, _ := kube.Find[v1alpha1.NodeState](ctx, r.Client, "", node, client.UnsafeDisableDeepCopy)
-	return hintOf(state)
-}
-
 func hintOf(state *v1alpha1.NodeState) (h hint) {
 	run := state.ClaimedRun()
 	if run == nil {
@@ -153,16 +154,16 @@ func hintOf(state *v1alpha1.NodeState) (h hint) {
 }
 
 // noteMarks reports whether another tool has marked a held node, or given it back.
-func (r *Reconciler) noteMarks(ctx context.Context, c kube.Change[corev1.Node]) bool {
+func (r *Reconciler) noteMarks(c kube.Change[corev1.Node]) bool {
 	if c.Before == nil || c.After == nil || c.Before.UID != c.After.UID {
 		return false
 	}
-	state, _ := kube.Find[v1alpha1.NodeState](ctx, r.Client, "", c.After.Name, client.UnsafeDisableDeepCopy)
+	state := r.states.Get(c.After.Name)
 	if !hasWork(state) {
 		return false
 	}
 	var rules v1alpha1.SpokeRules
-	if rollout, _ := kube.Find[v1alpha1.SpokeRollout](ctx, r.Client, "", state.Spec.Claim.Rollout, client.UnsafeDisableDeepCopy); rollout != nil {
+	if rollout := r.rollouts.Get(state.Spec.Claim.Rollout); rollout != nil {
 		rules = rollout.Spec.SpokeRules
 	}
 	switch {

@@ -29,12 +29,16 @@ func (p Pull) Found(pods []corev1.Pod, of *v1alpha1.Package, platform string) v1
 // Ran returns what a stage's latest pod has shown of its image, and whether the agent has refused that as not the pinned one.
 // job may be nil, and pods may hold others too.
 func Ran(job *batchv1.Job, pods []corev1.Pod) (seen pins.Sighting, refused bool) {
-	own := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return job == nil || !metav1.IsControlledBy(&pod, job) })
-	if len(own) == 0 {
+	var latest *corev1.Pod
+	for i := range pods {
+		if pod := &pods[i]; job != nil && metav1.IsControlledBy(pod, job) && (latest == nil || latest.CreationTimestamp.Before(&pod.CreationTimestamp)) {
+			latest = pod
+		}
+	}
+	if latest == nil {
 		return seen, false
 	}
-	latest := slices.MaxFunc(own, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-	seen, failed := sight(&latest, containerName)
+	seen, failed := sight(latest, containerName)
 	return seen, failed && seen.Files != ""
 }
 

@@ -155,11 +155,10 @@ func (p Pull) Read(pods []corev1.Pod) (progress PullProgress) {
 // NeedsDrain reports whether a node has no room for the pull, and runs pods that a drain would take away.
 // The pull would wait for ever there, so the stages fetch their own images.
 func (p Pull) NeedsDrain(progress PullProgress, node *corev1.Node, pods []corev1.Pod) bool {
-	if progress.Live > 0 || progress.Doomed {
+	if progress.Live > 0 || progress.Doomed || !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return Live(&pod) && !OutlastsDrains(&pod) }) {
 		return false
 	}
-	full := progress.Refusal != "" && progress.Crowded || Crowded(p.Pod(0), node, pods) != ""
-	return full && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return Live(&pod) && !OutlastsDrains(&pod) })
+	return progress.Refusal != "" && progress.Crowded || Crowded(p.Pod(0), node, pods) != ""
 }
 
 func foundInvalid(container corev1.ContainerStatus) bool {
