@@ -120,9 +120,18 @@ func Refusal(evictable []Pod, budgets []*Budget) string {
 
 // Affordable reports whether the budgets would let all of some pods go at once.
 func Affordable(pods []Pod, budgets []*Budget) bool {
+	guarded := make([]Guarded, len(pods))
+	for i, pod := range pods {
+		guarded[i] = Guard(pod, budgets)
+	}
+	return MayAllGo(guarded)
+}
+
+// MayAllGo is Affordable for pods whose budgets have been found.
+func MayAllGo(pods []Guarded) bool {
 	spent := map[*Budget]int32{}
-	for _, pod := range pods {
-		switch g := Guard(pod, budgets); {
+	for _, g := range pods {
+		switch {
 		case len(g.Budgets) > 1:
 			return false
 		case g.spends():

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"fleetwright.dev/fleetwright/integration/kueue"
+	"fleetwright.dev/fleetwright/spoke/drain"
 )
 
 // gang is a job that Kueue would evict for a cordon on one of its nodes, even on one where its pod has ended.
@@ -18,6 +19,8 @@ type gang struct {
 	nodes []string
 	// safe is true if the job turns out to be in no such danger.
 	safe bool
+	// protection has the firm wait that holds for all its nodes, if there is one.
+	protection Load
 }
 
 // joinGang notes the job of a pod that topology-aware scheduling has placed. It asks once, and again if a node was replaced.
@@ -37,21 +40,45 @@ func (x *index) joinGang(ctx context.Context, job Job, pod *corev1.Pod) {
 		nodes = append(nodes, pod.Spec.NodeName)
 	}
 	x.disband(job.Name)
-	x.gangs[job.Name], x.touched = &gang{job, nodes, safe}, append(x.touched, nodes...)
+	x.gangs[job.Name], x.touched = &gang{Job: job, nodes: nodes, safe: safe}, append(x.touched, nodes...)
 	for _, node := range nodes {
 		x.gangsOn[node] = append(x.gangsOn[node], x.gangs[job.Name])
 	}
 }
 
-// pruneGangs forgets those of a node's gangs that have no pod left.
-func (x *index) pruneGangs(node string) {
+// reviewGangs forgets those of a node's gangs that have no pod left, and notes what protects the others.
+func (x *index) reviewGangs(node string) {
 	for _, g := range slices.Clone(x.gangsOn[node]) {
 		if !slices.ContainsFunc(g.nodes, func(node string) bool {
 			return slices.ContainsFunc(x.pods[node], func(o occupant) bool { return o.Name == g.Name })
 		}) {
 			x.disband(g.Name)
+		} else if protection := x.protectionOf(g); protection != g.protection {
+			g.protection, x.touched = protection, append(x.touched, g.nodes...)
 		}
 	}
+}
+
+// protectionOf goes by a gang's pods on all nodes, since a cordon on one can cost it them all.
+func (x *index) protectionOf(g *gang) (protection Load) {
+	var pods []drain.Guarded
+	for _, node := range g.nodes {
+		for _, o := range x.pods[node] {
+			if o.Name != g.Name {
+				continue
+			}
+			if o.whyFirm != "" {
+				protection.hold(fmt.Sprintf("shares %s with node %s, which %s", g.Name, node, o.whyFirm), o.End)
+			}
+			if i := slices.IndexFunc(x.guarded[node], func(pod guarded) bool { return pod.pod == o.pod }); i >= 0 {
+				pods = append(pods, x.guarded[node][i].Guarded)
+			}
+		}
+	}
+	if !drain.MayAllGo(pods) {
+		protection.hold(fmt.Sprintf("runs %s, which Kueue would evict whole, and a disruption budget cannot do without all its pods", g.Name), g.End)
+	}
+	return protection
 }
 
 func (x *index) disband(job string) {

@@ -51,7 +51,7 @@ type index struct {
 	// gangs is by job, and gangsOn by node.
 	gangs   map[string]*gang
 	gangsOn map[string][]*gang
-	// touched names the nodes that have joined or left a gang, until the feed has told of them.
+	// touched names the nodes whose gangs have changed, until the feed has told of them.
 	touched []string
 }
 
@@ -110,7 +110,7 @@ func (x *index) put(ctx context.Context, whole *corev1.Pod) (err error) {
 		return err
 	}
 	x.forget(whole)
-	defer x.pruneGangs(whole.Spec.NodeName)
+	defer x.reviewGangs(whole.Spec.NodeName)
 	x.facts.Now = time.Now()
 	pod, node := drain.Pod{Pod: whole}, whole.Spec.NodeName
 	pod.Rule, err = x.policy.RuleFor(whole, x.facts)
@@ -143,7 +143,7 @@ func (x *index) guard(pod drain.Pod) {
 
 func (x *index) remove(pod *corev1.Pod) {
 	x.forget(pod)
-	x.pruneGangs(pod.Spec.NodeName)
+	x.reviewGangs(pod.Spec.NodeName)
 }
 
 func (x *index) forget(pod *corev1.Pod) {

@@ -30,6 +30,9 @@ func (x *index) on(node string, now time.Time) (s standing) {
 		if g.safe {
 			continue
 		}
+		if g.protection.Firm != "" && s.load.Firm == "" {
+			s.load.hold(g.protection.Firm, g.protection.FirmEnd)
+		}
 		if jobs = append(jobs, g.Job); !x.policy.BoundsWaits() || x.policy.Rollout.OnWaitTimeout != v1alpha1.OnWaitTimeoutEvict {
 			causes = append(causes, g.why())
 		}
@@ -58,6 +61,9 @@ func (x *index) on(node string, now time.Time) (s standing) {
 
 func (x *index) view(now time.Time) View {
 	view := View{Busy: make(map[string]Job, len(x.pods)), Loads: make(map[string]Load, len(x.pods))}
+	for _, g := range x.gangs {
+		g.protection = x.protectionOf(g) // A budget may have changed.
+	}
 	for node := range x.pods {
 		view.set(node, x.on(node, now))
 	}

@@ -3,6 +3,7 @@ package occupancy
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -121,6 +122,20 @@ func TestAnArrivalWakesOnlyForASparedNode(t *testing.T) {
 	} {
 		if step.do(); woken != step.want {
 			t.Fatalf("step %d: woken %d times", i, woken)
+		}
+	}
+}
+
+func TestWhatProtectsOnePodOfAGangHoldsAllItsNodes(t *testing.T) {
+	policy := drain.Policy{Rollout: v1alpha1.Drain{WaitFor: []v1alpha1.PodMatch{{PodSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"precious": "true"}}}}}}
+	for label, want := range map[string]string{"precious": "with node node-1, which runs pod", "guarded": "cannot do without all its pods", "other": ""} {
+		x := indexOf(t, policy, gpuPod(0, 8, placed), gpuPod(10, 8, placed))
+		x.touched = nil
+		if err := x.put(t.Context(), gpuPod(10, 8, placed, func(pod *corev1.Pod) { pod.Labels = map[string]string{label: "true"} })); err != nil {
+			t.Fatal(err)
+		}
+		if got := x.on("node-0", time.Now()).load.Firm; !strings.Contains(got, want) || (got == "") != (want == "") || slices.Contains(x.touched, "node-0") != (want != "") {
+			t.Errorf("%s: got %q, and news of %v; want %q", label, got, x.touched, want)
 		}
 	}
 }

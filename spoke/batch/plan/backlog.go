@@ -89,8 +89,8 @@ func (b *backlog) add(v *view, nodes *census, node *corev1.Node, deadline time.T
 	name, home, state := node.Name, nodes.home[node.Name], v.States[node.Name]
 	job, load, obstructed := nodes.jobOn(name), nodes.loadOn(v, name), v.Occupancy.Obstructed[name] != "" && v.drains(name)
 	if job != nil {
-		if superior := v.superiorOn(name, deadline); superior != "" && load.Firm == "" {
-			load.Firm, load.FirmEnd = word(heldBySuperior, superior), job.End
+		if keeper := v.keeperOf(name, deadline); keeper != "" && load.Firm == "" {
+			load.Firm, load.FirmEnd = word(keptByRollout, keeper), job.End
 		}
 		known, seen := b.jobs[job.Name]
 		b.jobs[job.Name] = awaitedJob{*job, earliest(known.since, load.Oldest), append(known.homes, home), load.Firm != "" && (known.firm || !seen)}

@@ -226,6 +226,15 @@ func TestTheEstimate(t *testing.T) {
 	open := func(events func(*cluster)) func(*cluster) {
 		return func(c *cluster) { c.spec().FinishWithin = ""; events(c) }
 	}
+	heldByOther := func(priority int32, within time.Duration) func(*cluster) {
+		return func(c *cluster) {
+			other := v1alpha1.SpokeRollout{ObjectMeta: metav1.ObjectMeta{Name: "other"}, Spec: v1alpha1.SpokeRolloutSpec{Priority: priority}}
+			if within > 0 {
+				other.Status.Outlook = &v1alpha1.Outlook{Estimate: &v1alpha1.Estimate{Deadline: new(metav1.NewTime(c.now.Add(within)))}}
+			}
+			c.state("a").Spec.Claim, c.Others = &v1alpha1.Claim{Rollout: other.Name}, []v1alpha1.SpokeRollout{other}
+		}
+	}
 	for name, tc := range map[string]struct {
 		events func(*cluster)
 		// end is in hours from the start, and 0 for unknown.
@@ -269,16 +278,16 @@ func TestTheEstimate(t *testing.T) {
 				c.firm(node, c.now.Add(23*time.Hour))
 			}
 		}, 25, true, "node a"},
-		"or a rollout of higher priority": {func(c *cluster) {
-			c.state("a").Spec.Claim = &v1alpha1.Claim{Rollout: "urgent"}
-			c.Others = []v1alpha1.SpokeRollout{{ObjectMeta: metav1.ObjectMeta{Name: "urgent"}, Spec: v1alpha1.SpokeRolloutSpec{Priority: 1}}}
-		}, 0, true, "node a is held by rollout urgent, which has a higher priority"},
-		"late for the budget":    {func(c *cluster) { c.spec().FinishWithin = "3h" }, 4, true, "after drain.notice"},
-		"or a waitFor":           {func(c *cluster) { c.firm("c", time.Time{}) }, 0, true, "node c runs pod x (drain.waitFor)"},
-		"until its end":          {func(c *cluster) { c.firm("c", c.now.Add(30*time.Hour)) }, 31, true, "node c"},
-		"unless that is in time": {func(c *cluster) { c.firm("c", c.now.Add(time.Hour)) }, 24, false, ""},
-		"or a disruption budget": {func(c *cluster) { c.Occupancy.Obstruct("b", "has a budget") }, 0, true, "node b has a budget"},
-		"or a freeze":            {(*cluster).freeze, 76, true, "freezes"},
+		"or a rollout that holds a node": {heldByOther(0, 0), 0, true, "node a is held by rollout other, which waits for its jobs; give this rollout a higher priority"},
+		"even with a later deadline":     {heldByOther(0, 25*time.Hour), 0, true, "rollout other"},
+		"but not with a sooner one":      {heldByOther(0, 23*time.Hour), 0, false, "rollout other"},
+		"or if it will give way":         {heldByOther(-1, 0), 0, false, "rollout other"},
+		"late for the budget":            {func(c *cluster) { c.spec().FinishWithin = "3h" }, 4, true, "after drain.notice"},
+		"or a waitFor":                   {func(c *cluster) { c.firm("c", time.Time{}) }, 0, true, "node c runs pod x (drain.waitFor)"},
+		"until its end":                  {func(c *cluster) { c.firm("c", c.now.Add(30*time.Hour)) }, 31, true, "node c"},
+		"unless that is in time":         {func(c *cluster) { c.firm("c", c.now.Add(time.Hour)) }, 24, false, ""},
+		"or a disruption budget":         {func(c *cluster) { c.Occupancy.Obstruct("b", "has a budget") }, 0, true, "node b has a budget"},
+		"or a freeze":                    {(*cluster).freeze, 76, true, "freezes"},
 		"or short windows": {
 			func(c *cluster) {
 				c.spec().SpokeRules.Maintenance = &v1alpha1.Maintenance{Windows: []v1alpha1.Window{{End: "00:30"}}}

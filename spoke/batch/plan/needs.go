@@ -58,7 +58,8 @@ func Balks(state *v1alpha1.NodeState, rollout string) bool {
 func ConcernsOthers(before, after *v1alpha1.SpokeRollout) bool {
 	anyRecord := func(_, _ *v1alpha1.BatchRecord) bool { return true }
 	waits := func(rollout *v1alpha1.SpokeRollout) bool { return rollout.Status.Reason == v1alpha1.ReasonWaiting }
-	return waits(before) != waits(after) || survey.GoingAhead(before) != survey.GoingAhead(after) || outranks(before, after) || outranks(after, before) ||
+	return waits(before) != waits(after) || survey.GoingAhead(before) != survey.GoingAhead(after) || before.Spec.Priority != after.Spec.Priority ||
+		!deadlineOf(before).Equal(deadlineOf(after)) ||
 		before.Spec.RolloutGeneration != after.Spec.RolloutGeneration || before.Spec.Revision != after.Spec.Revision ||
 		!before.DeletionTimestamp.Equal(after.DeletionTimestamp) || fingerprint.Actions(&before.Spec) != fingerprint.Actions(&after.Spec) ||
 		!slices.Equal(lending(before), lending(after)) || !maps.EqualFunc(heldBy(before.Status.Batches), heldBy(after.Status.Batches), anyRecord)

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"time"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
@@ -12,13 +11,13 @@ import (
 // maxGivenUp is the bound on status.yieldedNodes.
 const maxGivenUp = 5000
 
-// giveWayToSuperiors gives up the untouched nodes on which this rollout waits, perhaps for days, once a rollout that outranks it has
+// giveWayToSuperiors gives up the untouched nodes on which this rollout waits, perhaps for days, once a rollout of higher priority has
 // nothing else to do. It returns that rollout for each. They stay listed until it is done with them, or else we would take them back first.
 func giveWayToSuperiors(v *view, before map[string]string) map[string]string {
 	superiors := map[string]*survey.Rollout{}
 	var waiting []string
 	for i := range v.Others {
-		if other := &v.Others[i]; outranks(other, v.Rollout) && other.Name != v.Rollout.Name && survey.GoingAhead(other) {
+		if other := &v.Others[i]; other.Spec.Priority > v.spec.Priority && other.Name != v.Rollout.Name && survey.GoingAhead(other) {
 			if superiors[other.Name] = survey.New(other, v.Others); other.Status.Reason == v1alpha1.ReasonWaiting {
 				waiting = append(waiting, other.Name)
 			}
@@ -40,9 +39,15 @@ func giveWayToSuperiors(v *view, before map[string]string) map[string]string {
 	return givenUp
 }
 
-// outranks goes by priority, and then by the sooner deadline. The other can still ride, so it loses nothing by that.
-func outranks(rollout, other *v1alpha1.SpokeRollout) bool {
-	return cmp.Or(cmp.Compare(rollout.Spec.Priority, other.Spec.Priority), occupancy.CompareEnds(deadlineOf(other), deadlineOf(rollout))) > 0
+// keeperOf names the rollout that holds a node, does not give way to this one, and may wait there beyond its deadline. It is empty if there is none.
+func (v *view) keeperOf(node string, deadline time.Time) string {
+	holder := survey.Holder(v.States[node])
+	for i := range v.Others {
+		if other := &v.Others[i]; other.Name == holder && holder != v.Rollout.Name && other.Spec.Priority >= v.spec.Priority && occupancy.CompareEnds(deadlineOf(other), deadline) > 0 {
+			return holder
+		}
+	}
+	return ""
 }
 
 // deadlineOf is zero if a rollout's status has none.
@@ -51,17 +56,6 @@ func deadlineOf(rollout *v1alpha1.SpokeRollout) time.Time {
 		return outlook.Estimate.Deadline.Time
 	}
 	return time.Time{}
-}
-
-// superiorOn names the rollout of higher priority that holds a node, and may wait there beyond a deadline. It is empty if there is none.
-func (v *view) superiorOn(node string, deadline time.Time) string {
-	holder := survey.Holder(v.States[node])
-	for i := range v.Others {
-		if other := &v.Others[i]; other.Name == holder && holder != v.Rollout.Name && other.Spec.Priority > v.spec.Priority && occupancy.CompareEnds(deadlineOf(other), deadline) > 0 {
-			return holder
-		}
-	}
-	return ""
 }
 
 // wants reports whether a superior could claim a node if no one held it.

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
@@ -52,14 +51,6 @@ func TestAWaitingNodeGoesToAHigherPriority(t *testing.T) {
 	} {
 		if got := askedBack(given(edit)); got != "" {
 			t.Errorf("%s is let go for a rollout %s", got, name)
-		}
-	}
-
-	for priority, want := range map[int32]string{0: "a", -1: ""} {
-		if got := askedBack(given(func(r *v1alpha1.SpokeRollout) {
-			r.Spec.Priority, r.Status.Outlook = priority, &v1alpha1.Outlook{Estimate: &v1alpha1.Estimate{Deadline: new(metav1.Unix(1, 0))}}
-		})); got != want {
-			t.Errorf("%q is let go for a rollout with a deadline and the priority %d, want %q", got, priority, want)
 		}
 	}
 

@@ -102,7 +102,7 @@ type situation struct {
 	inDoubt                         []string
 	late                            latecomers
 	controlPlanes                   policy.ControlPlanes
-	// givenUp names the superior rollout to which each node is left.
+	// givenUp names the rollout of higher priority to which each node is left.
 	givenUp map[string]string
 	// surplus holds the untouched nodes that are released for maxUnavailable's sake.
 	surplus map[string]bool

@@ -48,7 +48,7 @@ const (
 	spokeClosed         cause = "the rollout may not go on with this spoke now"
 	withdrawn           cause = "the hub withdrew its grant"
 	notAdmitted         cause = "Kueue took its admission back"
-	neededBySuperior    cause = "rollout {detail} has a higher priority or a sooner deadline, and needs the nodes"
+	neededBySuperior    cause = "rollout {detail} has a higher priority, and needs the nodes"
 	tooManyDown         cause = "more nodes are down than the Spoke's spec.maxUnavailable allows"
 	lostTaint           cause = "a new node has lost its startup taint"
 	compartmentStopped  cause = "the strategy's failureThreshold has stopped its compartment"
@@ -62,8 +62,8 @@ const (
 // Why a node waits, or has failed.
 const (
 	surveyed            cause = "node {node} {detail}"
-	leftToSuperior      cause = "node {node} is left to rollout {detail}, which has a higher priority or a sooner deadline"
-	heldBySuperior      cause = "is held by rollout {detail}, which has a higher priority, and waits for its jobs"
+	leftToSuperior      cause = "node {node} is left to rollout {detail}, which has a higher priority"
+	keptByRollout       cause = "is held by rollout {detail}, which waits for its jobs; give this rollout a higher priority than that one"
 	awaitsTaint         cause = "node {node} is about to get the startup taint"
 	awaitsControlPlane  cause = "node {node} is a control plane, and waits while {detail}"
 	awaitsStartupBatch  cause = "node {node} waits for one of {detail} batches of new nodes to end"

@@ -38,13 +38,15 @@ func awaitShyJobs(m *moment, r *record, pods drain.Pods, shy []v1alpha1.WorkRefe
 	if v := awaitNotice(m, r, pods, Reason{Cause: cordonWouldEvict, Names: jobNames(shy)}, policy); v != nil {
 		return v
 	}
-	switch {
+	switch v := awaitBudgets(m, r, pods, policy); {
+	case v != nil:
+		return v
 	case m.Protection == nil:
 		return ask(FindProtection{Jobs: shy, Policy: policy})
 	case *m.Protection != "":
 		return block(Reason{Cause: cordonWouldEvict, Since: drainRun(m, r.run).StartTime.Time, Names: []string{*m.Protection}}).until(m.in(recheckWholeJobs))
 	}
-	return awaitBudgets(m, r, pods, policy)
+	return nil
 }
 
 // awaitNotice warns no job on a node that would have to wait anyway, for which why is the reason.

@@ -107,20 +107,22 @@ var _ = Describe("Kueue's topology-aware scheduling", Label("local"), func() {
 		r := newRollout(local).only(ctx, local, 1).drainingOnly().with(overdue).with(func(spec *v1alpha1.PackageRolloutSpec) {
 			spec.Drain = v1alpha1.Drain{Notice: "1s", WaitFor: []v1alpha1.PodMatch{{PodSelector: &metav1.LabelSelector{MatchLabels: precious}}}}
 		}).apply(ctx)
-		Eventually(ctx, r.ready).Should(says(v1alpha1.ReasonRunning, "its pod "+pods[1].Name+" is waited for"))
+		Eventually(ctx, r.ready).Should(HaveField("Message", And(ContainSubstring("late on "+local.name), ContainSubstring(pods[1].Name))))
 		Expect(local.cordoned(ctx)).To(BeEmpty())
 
-		By("a budget that allows one eviction, in the place of the waitFor")
+		By("a timeout that evicts, under which the node is held, and a budget that allows one eviction")
 		budget := local.guard(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
 			Namespace: pods[0].Namespace, Labels: map[string]string{batchv1.JobNameLabel: pods[0].Labels[batchv1.JobNameLabel]},
 		}}, "gang", 1, 2)
-		r.edit(ctx, func(spec *v1alpha1.PackageRolloutSpec) { spec.Drain.WaitFor = nil })
-		Eventually(ctx, r.ready).Should(says(v1alpha1.ReasonRunning, "cannot do without all its pods"))
+		r.edit(ctx, func(spec *v1alpha1.PackageRolloutSpec) {
+			spec.FinishWithin, spec.Drain = "", v1alpha1.Drain{Notice: "1s", WaitTimeout: "1s", OnWaitTimeout: v1alpha1.OnWaitTimeoutEvict}
+		})
+		Eventually(ctx, r.ready).Should(says(v1alpha1.ReasonRunning, "(a disruption budget cannot do without all its pods) to end"))
 		Expect(local.cordoned(ctx)).To(BeEmpty())
 		Expect(local.runs(ctx, pods[0])).To(BeTrue())
 
 		Expect(local.Delete(ctx, budget)).To(Succeed())
-		r.edit(ctx, func(spec *v1alpha1.PackageRolloutSpec) { spec.FinishWithin = "2s" }) // Or the node would look again only in a while.
+		r.edit(ctx, func(spec *v1alpha1.PackageRolloutSpec) { spec.Drain.WaitTimeout = "2s" }) // Or the node would look again only in a while.
 		r.finishes(ctx)
 		Expect(local.runs(ctx, pods[1])).To(BeFalse())
 	})
