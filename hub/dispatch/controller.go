@@ -200,9 +200,8 @@ func (r *Reconciler) enqueueStrays(ctx context.Context, deleted event.DeleteEven
 }
 
 func (r *Reconciler) pairOfWorkload(ctx context.Context, workload client.Object) []reconcile.Request {
-	key, found := kueue.JobOf(workload)
-	job := &v1alpha1.PackageJob{}
-	if !found || r.Client.Get(ctx, key, job, client.UnsafeDisableDeepCopy) != nil {
+	job := index.JobOf(ctx, r.Client, workload)
+	if job == nil {
 		return nil
 	}
 	return []reconcile.Request{pairRequest(job.Spec.Rollout, job.Spec.Spoke)}

@@ -115,6 +115,16 @@ func Jobs(ctx context.Context, cache client.Reader, scope Scope) ([]v1alpha1.Pac
 	return jobs, err
 }
 
+// JobOf returns the PackageJob that a Workload is for, or nil.
+func JobOf(ctx context.Context, cache client.Reader, workload client.Object) *v1alpha1.PackageJob {
+	key, found := kueue.JobOf(workload)
+	job := &v1alpha1.PackageJob{}
+	if !found || cache.Get(ctx, key, job, client.UnsafeDisableDeepCopy) != nil {
+		return nil
+	}
+	return job
+}
+
 // Sort orders jobs by spoke, and each spoke's oldest first.
 func Sort(jobs []v1alpha1.PackageJob) {
 	slices.SortFunc(jobs, func(a, b v1alpha1.PackageJob) int {

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
+	"fleetwright.dev/fleetwright/hub/index"
 	"fleetwright.dev/fleetwright/integration/kueue"
 )
 
@@ -31,17 +32,20 @@ func twinLacksQuota(ctx context.Context, cache client.Reader, unjudged kueue.Wor
 var turnedShort = predicate.Funcs{
 	CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList && kueue.Describe(e.Object).LacksQuota },
 	UpdateFunc: func(e event.UpdateEvent) bool {
-		before, after := kueue.Describe(e.ObjectOld), kueue.Describe(e.ObjectNew)
-		return after.LacksQuota && (!before.LacksQuota || before.Shape != after.Shape)
+		after := kueue.Describe(e.ObjectNew)
+		if !after.LacksQuota {
+			return false
+		}
+		before := kueue.Describe(e.ObjectOld)
+		return !before.LacksQuota || before.Shape != after.Shape
 	},
 	DeleteFunc: func(event.DeleteEvent) bool { return false },
 }
 
 // twinsOf asks for the jobs that wait in a Workload's queue.
 func (r *Reconciler) twinsOf(ctx context.Context, workload client.Object) []reconcile.Request {
-	key, found := kueue.JobOf(workload)
-	job := &v1alpha1.PackageJob{}
-	if !found || r.Client.Get(ctx, key, job, client.UnsafeDisableDeepCopy) != nil {
+	job := index.JobOf(ctx, r.Client, workload)
+	if job == nil {
 		return nil
 	}
 	return r.waiting(ctx, job.Spec.Spoke)

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
@@ -43,6 +44,30 @@ func TestOnlyATwinsLackOfQuotaExplainsKueuesSilence(t *testing.T) {
 		tc.edit(other)
 		if got, err := twinLacksQuota(t.Context(), oneWorkload{Workload: other}, unjudged, make([]v1alpha1.PackageJob, 1)); err != nil || got != tc.want {
 			t.Errorf("%s: got %t and %v", name, got, err)
+		}
+	}
+}
+
+func TestTwinsAreWokenOnlyByNewsOfALackOfQuota(t *testing.T) {
+	workload := func(nodes int32, obstacle string) *kueueapi.Workload {
+		wl := &kueueapi.Workload{Spec: kueueapi.WorkloadSpec{PodSets: []kueueapi.PodSet{{Count: nodes}}}}
+		wl.Status.Conditions = []metav1.Condition{{Type: kueueapi.WorkloadQuotaReserved, Status: metav1.ConditionFalse, Message: obstacle}}
+		return wl
+	}
+	short, larger, inactive := workload(4, "insufficient unused quota"), workload(5, "insufficient unused quota"), workload(4, "the queue is inactive")
+	updated := func(before, after *kueueapi.Workload) bool {
+		return turnedShort.Update(event.UpdateEvent{ObjectOld: before, ObjectNew: after})
+	}
+	for name, tc := range map[string]struct{ got, want bool }{
+		"it turns short":        {updated(inactive, short), true},
+		"it is first seen so":   {turnedShort.Create(event.CreateEvent{Object: short}), true},
+		"its shape changes":     {updated(short, larger), true},
+		"it stays as it is":     {updated(short, short), false},
+		"it is short no longer": {updated(short, inactive), false},
+		"the manager starts":    {turnedShort.Create(event.CreateEvent{Object: short, IsInInitialList: true}), false},
+	} {
+		if tc.got != tc.want {
+			t.Errorf("%s: got %t", name, tc.got)
 		}
 	}
 }

@@ -116,13 +116,12 @@ func ReadWorkload(ctx context.Context, c client.Reader, job *v1alpha1.PackageJob
 	if wl == nil {
 		return Workload{}, err
 	}
-	return describe(wl), nil
+	return Describe(wl), nil
 }
 
 // Describe takes an object of WorkloadKind.
-func Describe(wl client.Object) Workload { return describe(wl.(*kueueapi.Workload)) }
-
-func describe(wl *kueueapi.Workload) Workload {
+func Describe(object client.Object) Workload {
+	wl := object.(*kueueapi.Workload)
 	evicted := meta.FindStatusCondition(wl.Status.Conditions, kueueapi.WorkloadEvicted)
 	isEvicted := evicted != nil && evicted.Status == metav1.ConditionTrue
 	// Even if it is reactivated, Kueue may have given a deactivated Workload's quota to another meanwhile.

@@ -69,7 +69,7 @@ func TestWhyAWorkloadHasNoQuota(t *testing.T) {
 		if tc.reason != "" {
 			wl.Status.Conditions = []metav1.Condition{{Type: kueueapi.WorkloadQuotaReserved, Status: metav1.ConditionFalse, Reason: tc.reason, Message: tc.message}}
 		}
-		if got := describe(wl); got.LacksQuota != tc.lacksQuota || got.Unjudged() != tc.unjudged || got.Obstacle != tc.message {
+		if got := Describe(wl); got.LacksQuota != tc.lacksQuota || got.Unjudged() != tc.unjudged || got.Obstacle != tc.message {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
@@ -108,7 +108,7 @@ func TestWhatAWorkloadBacks(t *testing.T) {
 			condition(kueueapi.WorkloadQuotaReserved, "")(wl)
 			condition(kueueapi.WorkloadAdmitted, "")(wl)
 			tc.edit(wl)
-			if got := describe(wl); got.Counted != tc.counted || got.Admitted != tc.admitted {
+			if got := Describe(wl); got.Counted != tc.counted || got.Admitted != tc.admitted {
 				t.Errorf("got %+v, want counted %t and admitted %t", got, tc.counted, tc.admitted)
 			}
 		})

@@ -58,7 +58,7 @@ func writeClaim(ctx context.Context, c client.Client, state *v1alpha1.NodeState,
 		}
 	}
 	// This stops the API server from tracking who wrote which field, which it starts at a create. Nobody applies
-	// a NodeState, and those records would be half of each one that is stored, sent and decoded.
+	// a NodeState, and those records would swell each one that is stored, sent and decoded.
 	state.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 	before, run := state.Spec.Claim, state.ClaimedRun().DeepCopy()
 	spec.DeepCopyInto(&state.Spec) // The answer is decoded into it, and claims share their parts.

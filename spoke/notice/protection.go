@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
 	"fleetwright.dev/fleetwright/spoke/drain"
@@ -39,12 +40,18 @@ func (w wholeJob) protection() string {
 
 // FindProtection names the first of some jobs that Kueue must not be made to evict, and why. It is empty if there is none.
 func (k *Keeper) FindProtection(ctx context.Context, refs []v1alpha1.WorkReference, policy drain.Policy) (string, error) {
+	jobs, namespaces := map[v1alpha1.WorkReference]*job{}, sets.New[string]()
 	for _, ref := range refs {
-		j := &job{}
-		if err := k.findPods(ctx, ref.Namespace, map[v1alpha1.WorkReference]*job{ref: j}, nil); err != nil {
+		jobs[ref] = &job{}
+		namespaces.Insert(ref.Namespace)
+	}
+	for namespace := range namespaces {
+		if err := k.findPods(ctx, namespace, jobs, nil); err != nil {
 			return "", err
 		}
-		switch whole, err := k.askAboutWhole(ctx, j.pods, policy); {
+	}
+	for _, ref := range refs {
+		switch whole, err := k.askAboutWhole(ctx, jobs[ref].pods, policy); {
 		case err != nil:
 			return "", err
 		case whole.protection() != "":

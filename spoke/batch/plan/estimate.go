@@ -89,7 +89,7 @@ func (t *timetable) whyStill(g *situation, outlook *v1alpha1.Outlook) string {
 		return stop.why.String()
 	case slices.ContainsFunc(t.compartments, isStopped):
 		return string(endStopped)
-	case g.unsure:
+	case g.awaitsEvidence:
 		return string(endInDoubt)
 	case t.noRoom && len(t.underWay) == 0:
 		return string(endNoRoom)

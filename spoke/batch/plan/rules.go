@@ -114,8 +114,8 @@ type situation struct {
 	broken  map[string]string
 	// mayWork is true if the rollout may pick nodes at all, and mayStart if also those that are in service.
 	mayWork, mayStart bool
-	// unsure is true while the rollout waits for evidence that may never come.
-	unsure bool
+	// awaitsEvidence is true while the rollout waits for what may never come.
+	awaitsEvidence bool
 	// full is true if the SpokeRollout has no room to record another batch.
 	full bool
 }
@@ -128,7 +128,7 @@ func newSituation(v *view, nodes *census, givenUp map[string]string, q inquiry, 
 	g.domains, g.leftOut, g.broken = nodes.domains, nodes.leftOut, findBrokenDomains(g)
 	// These may well pass, so they release no node. While there are suspects, a held one waits before its first stage.
 	unsure := len(nodes.suspects) > 0 || q.binding && q.is(v1alpha1.AnalysisInconclusive)
-	g.unsure, g.full = unsure || len(first.sick) > 0, sizes.SpokeRolloutFull(v.Rollout)
+	g.awaitsEvidence, g.full = unsure || len(first.sick) > 0, sizes.SpokeRolloutFull(v.Rollout)
 	g.mayWork = !unsure && !g.full && !slices.ContainsFunc(rolloutRules(g), func(r rule) bool { return r.applies })
 	g.mayStart = g.mayWork && v.window.Open()
 	return g
