@@ -219,7 +219,7 @@ func (w *Watcher) settle() map[*cluster]revision {
 func (w *Watcher) overdue(promise Promise, c *cluster, now time.Time, present revision) (s span, due bool) {
 	from := now.Add(-Patience)
 	s = span{c.reachedBy(from), present}
-	recovered := len(c.downs) == 0 || now.Sub(c.downs[len(c.downs)-1]) > recovery
+	recovered := len(c.downs) == 0 || from.Sub(c.downs[len(c.downs)-1]) > recovery
 	return s, s.first > 0 && recovered && from.After(w.dueSince[promise]) && !c.blind(s)
 }
 

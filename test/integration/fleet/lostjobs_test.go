@@ -52,7 +52,7 @@ var _ = Describe("A hub that has lost", func() {
 
 		Eventually(ctx, first.jobs).Should(ContainElement(HaveField("Spec", And(HaveField("Adopts", job.Name), HaveField("AdmittedNodes", HaveValue(BeEquivalentTo(1)))))))
 		second.isPending(ctx, "not enough quota: other batches use it")
-		Expect(s.slotsInUse(ctx)).To(BeEquivalentTo(1))
+		Eventually(ctx, s.slotsInUse).Should(BeEquivalentTo(1)) // A queue's status comes a second late.
 		Expect(s.cordoned(ctx)).To(Equal([]int{1}))
 		Expect(two.stages(second, 1)()).To(BeEmpty())
 

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -41,12 +44,40 @@ type spoke struct {
 
 func newSpoke(suite context.Context, name string) *spoke {
 	s := &spoke{Client: clientFor(name), name: name}
-	s.follow(suite, &batchv1.Job{}, toolscache.ResourceEventHandlerFuncs{AddFunc: func(object any) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.stageJobs = append(s.stageJobs, object.(*batchv1.Job))
-	}})
+	watching, err := client.NewWithWatch(fleet.Cluster(name).Config, client.Options{})
+	Expect(err).NotTo(HaveOccurred())
+	// After an outage an informer backs off for longer than a stage takes, and then hands over what it has missed in any order.
+	go wait.UntilWithContext(suite, func(ctx context.Context) { s.watchJobs(ctx, watching) }, 200*time.Millisecond)
 	return s
+}
+
+// watchJobs returns when it loses the API server.
+func (s *spoke) watchJobs(ctx context.Context, c client.WithWatch) {
+	var jobs batchv1.JobList
+	if c.List(ctx, &jobs) != nil {
+		return
+	}
+	for i := range jobs.Items {
+		s.noteJob(&jobs.Items[i])
+	}
+	events, err := c.Watch(ctx, &batchv1.JobList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: jobs.ResourceVersion}})
+	if err != nil {
+		return
+	}
+	defer events.Stop()
+	for event := range events.ResultChan() {
+		if event.Type == watch.Added {
+			s.noteJob(event.Object.(*batchv1.Job))
+		}
+	}
+}
+
+func (s *spoke) noteJob(job *batchv1.Job) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slices.ContainsFunc(s.stageJobs, func(known *batchv1.Job) bool { return known.UID == job.UID }) {
+		s.stageJobs = append(s.stageJobs, job)
+	}
 }
 
 // follow hands each change of a kind of object to a handler, from its return until ctx ends.
