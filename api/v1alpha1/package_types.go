@@ -98,7 +98,8 @@ type Package struct {
 	// +optional
 	Resources Resources `json:"resources,omitzero"`
 
-	// terminationGracePeriod is how long a step may take to finish once its pod is told to stop. The default is 30s.
+	// terminationGracePeriod is how long a step may take to finish once its pod is told to stop, as by a pause.
+	// By default it may go on until 30s after its stageTimeout.
 	// +optional
 	TerminationGracePeriod Duration `json:"terminationGracePeriod,omitempty"`
 

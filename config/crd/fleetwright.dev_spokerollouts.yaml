@@ -2551,8 +2551,9 @@ spec:
                       - Absent
                       type: string
                     terminationGracePeriod:
-                      description: terminationGracePeriod is how long a step may take
-                        to finish once its pod is told to stop. The default is 30s.
+                      description: |-
+                        terminationGracePeriod is how long a step may take to finish once its pod is told to stop, as by a pause.
+                        By default it may go on until 30s after its stageTimeout.
                       maxLength: 24
                       type: string
                       x-kubernetes-validations:

@@ -98,7 +98,7 @@ type run struct {
 	log     *log.Logger
 	// readOnly is true for a verification or a preflight, which keeps no logs on the host.
 	readOnly bool
-	// stepLimit is zero in a stage, which its pod's deadline bounds.
+	// stepLimit is zero in a stage, which has one limit for all of its steps.
 	stepLimit time.Duration
 	// trial is the host's, as of when the run last had the host's lock.
 	trial *trial
@@ -113,6 +113,7 @@ func (a Agent) Run(ctx context.Context) error {
 	)
 	r, err := a.newRun()
 	if err == nil {
+		r.dieAtLimit()
 		hidden = r.secrets
 		report.Files, err = r.refuseStray()
 	}

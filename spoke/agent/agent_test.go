@@ -131,6 +131,47 @@ func TestStepDiesWithTheAgent(t *testing.T) {
 	n.wantTrace("start", "start", "end")
 }
 
+func TestAStageThatHangsIsKilledAtItsLimit(t *testing.T) {
+	n := newNode(t)
+	n.setApplyScript(blockUntilGo)
+	n.begin(apply)
+	n.req.LimitSeconds = 1
+	equal(t, "outcome", "signal: killed", fmt.Sprint(n.start().Wait()))
+	n.awaitLog("stage apply has not ended within 1s")
+
+	n.put("host/go", "")
+	n.req.LimitSeconds = 3600
+	n.podPasses()
+}
+
+func TestASecondPodOfARunFinishesForTheOneThatIsStopped(t *testing.T) {
+	n := newNode(t)
+	n.script("block.sh", blockUntilGo+"; sleep 0.3")
+	n.setManifest(applying(stepOf("block.sh").with("idempotence", false), traced("next")))
+	n.begin(apply)
+	first := n.start()
+	n.awaitFile("/pid")
+	second := n.start()
+	n.awaitLog("waiting for another stage")
+	n.must(first.Process.Signal(syscall.SIGTERM))
+	n.put("host/go", "")
+	equal(t, "outcome", "exit status 1", fmt.Sprint(first.Wait()))
+	n.must(second.Wait())
+	n.wantTrace("start", "end", "next")
+}
+
+func TestALatePodOfAnEarlierStageRunsNothing(t *testing.T) {
+	n := newNode(t)
+	n.setManifest(applying(traced("apply")))
+	n.passes(apply)
+	late := n.req
+	n.passes(config)
+	n.wantTrace("apply")
+	n.req = late
+	n.podPasses()
+	n.wantTrace()
+}
+
 func TestBackgroundProcessHoldsNeitherStageNorLock(t *testing.T) {
 	n := newNode(t)
 	n.put("host/dev/null", "")

@@ -5,6 +5,7 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
 	"slices"
@@ -53,6 +54,16 @@ func runWithin(cmd *exec.Cmd, limit time.Duration) error {
 	case <-time.After(2 * pipeWait):
 	}
 	return fmt.Errorf("%w within %v", errTooSlow, limit)
+}
+
+// dieAtLimit ends the agent as the kubelet would, wherever it hangs. The next pod can go on from any point.
+func (r *run) dieAtLimit() {
+	if limit := time.Duration(r.req.LimitSeconds) * time.Second; limit > 0 {
+		time.AfterFunc(limit, func() {
+			r.logf("stage %s has not ended within %v, and is killed", r.req.Stage, limit)
+			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // A process may always signal itself.
+		})
+	}
 }
 
 // execute runs p to its end, and returns a *stepError if it fails. It takes no

@@ -37,6 +37,8 @@ const (
 	// spareForEvictions widens an interrupt's backoffLimit. Its Job cannot have the failure policy
 	// that ignores evictions, so the spoke counts its attempts, and the limit is only a backstop.
 	spareForEvictions = 20
+	// overtime is what a step gets after its stage's timeout, unless its package has a grace period.
+	overtime = 30 * time.Second
 )
 
 // Stage is all that a stage's Job is made from.
@@ -65,6 +67,11 @@ func (s Stage) Name() string {
 // Timeout bounds each attempt.
 func Timeout(p *v1alpha1.Package) time.Duration { return p.StageTimeout.Or(time.Hour) }
 
+// limit is how long after its start an attempt is killed.
+func limit(p *v1alpha1.Package) time.Duration {
+	return Timeout(p) + p.TerminationGracePeriod.Or(overtime)
+}
+
 // AllowedFailures is how often a step may fail, and still be tried again.
 func AllowedFailures(step *stages.Step) int32 {
 	retries := ptr.Deref(step.Package.Retries, 0)
@@ -88,6 +95,9 @@ func (s Stage) Job() *batchv1.Job {
 		s.runInPackage(pod)
 		job.Annotations = map[string]string{annotationResources: fingerprint.Of(s.Package.Resources)}
 		pod.ActiveDeadlineSeconds = timeout
+		// A killed dpkg can leave a host unbootable, and more than a pause stops a pod: the Job controller
+		// makes a second one if it has missed the first, and then deletes either. The agent keeps the limit.
+		pod.TerminationGracePeriodSeconds = new(int64(s.Package.TerminationGracePeriod.Or(limit(s.Package)).Seconds()))
 		job.Spec.PodFailurePolicy = ignoreEvictions()
 		return job
 	}
@@ -122,9 +132,6 @@ func (s Stage) runInPackage(pod *corev1.PodSpec) {
 	runAgentIn(stage, s.Package)
 	stage.Image = pins.Reference(s.Package, s.Image)
 	stage.Resources = resources(s.Package.Resources)
-	if grace := s.Package.TerminationGracePeriod.Or(0); grace > 0 {
-		pod.TerminationGracePeriodSeconds = new(int64(grace.Seconds()))
-	}
 
 	if len(s.Package.Config) == 0 {
 		return

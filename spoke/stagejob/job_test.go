@@ -63,7 +63,7 @@ func TestAStageRunsInThePackagesImage(t *testing.T) {
 		"the agent is copied in":       len(pod.InitContainers) == 1 && pod.InitContainers[0].Image == "agent",
 		"the package's image runs it":  pod.Containers[0].Image == "example.com/files:1.2.0" && pod.Containers[0].Command[0] == protocol.SharedAgentPath,
 		"it belongs to the NodeState":  len(job.OwnerReferences) == 1 && owner.Kind == "NodeState" && owner.UID == "state",
-		"two pods never run at once":   *job.Spec.PodReplacementPolicy == batchv1.Failed,
+		"a pod ends before the next":   *job.Spec.PodReplacementPolicy == batchv1.Failed,
 		"each attempt has the timeout": *pod.ActiveDeadlineSeconds == 300 && *job.Spec.BackoffLimit == 3,
 		"the agent knows the secrets":  slices.Equal(request.SecretEnv, []string{"TOKEN"}),
 		"and to ignore flags":          request.IgnoreFlags,
@@ -75,9 +75,31 @@ func TestAStageRunsInThePackagesImage(t *testing.T) {
 	})
 }
 
-func TestAStageHasThePackagesResourcesAndGrace(t *testing.T) {
+func TestOnlyItsTimeoutOrItsOwnGracePeriodKillsAStep(t *testing.T) {
+	for name, tc := range map[string]struct {
+		timeout, grace                     v1alpha1.Duration
+		wantDeadline, wantGrace, wantLimit int64
+	}{
+		"by default":          {wantDeadline: 3600, wantGrace: 3630, wantLimit: 3630},
+		"with a timeout":      {timeout: "5s", wantDeadline: 5, wantGrace: 35, wantLimit: 35},
+		"with a grace period": {grace: "2m", wantDeadline: 3600, wantGrace: 120, wantLimit: 3720},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := applyStage()
+			s.Package.StageTimeout, s.Package.TerminationGracePeriod = tc.timeout, tc.grace
+			job, request := build(t, s)
+			pod := job.Spec.Template.Spec
+			expect(t, map[string]bool{
+				"the pod's deadline":     *pod.ActiveDeadlineSeconds == tc.wantDeadline,
+				"the pod's grace period": *pod.TerminationGracePeriodSeconds == tc.wantGrace,
+				"the agent's limit":      request.LimitSeconds == tc.wantLimit,
+			})
+		})
+	}
+}
+
+func TestAStageHasThePackagesResources(t *testing.T) {
 	s := applyStage()
-	s.Package.TerminationGracePeriod = "2m"
 	s.Package.Resources = v1alpha1.Resources{Requests: v1alpha1.Amounts{CPU: new(resource.MustParse("2"))}, Limits: v1alpha1.Amounts{Memory: new(resource.MustParse("1Gi"))}}
 	job, _ := build(t, s)
 	pod := job.Spec.Template.Spec
@@ -86,7 +108,6 @@ func TestAStageHasThePackagesResourcesAndGrace(t *testing.T) {
 	expect(t, map[string]bool{
 		"it requests what it is told to": requests.Cpu().Value() == 2,
 		"a limit implies no request":     requested && memory.IsZero() && limits.Memory().String() == "1Gi" && len(limits) == 1,
-		"it has its grace period":        *pod.TerminationGracePeriodSeconds == 120,
 	})
 }
 

@@ -55,6 +55,7 @@ func (s Stage) request() protocol.Request {
 	}
 
 	request.IgnoreFlags, request.Files, request.AsWanted = s.Reapply, s.Image.Files, s.AsWanted
+	request.LimitSeconds = int64(limit(s.Package).Seconds())
 	if s.Effect != nil {
 		request.Effect = new(interruptMetadata(*s.Effect))
 	}

@@ -17,8 +17,8 @@ func (p *pod) onErrand() bool {
 
 // checkErrands finds errand pods that share their node with a stage, another errand or another rollout.
 func checkErrands(h *history, s span) (found []Violation) {
-	works := func(p *pod) bool { return p != nil && (p.onErrand() || p.stage != nil && p.live()) }
 	for _, c := range judged(h, &h.pods, s) {
+		works := func(p *pod) bool { return p != nil && (p.onErrand() || h.executes(p, c.at)) }
 		fresh := c.after
 		if c.before != nil || !works(fresh) {
 			continue

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
 )
@@ -104,7 +105,30 @@ func TestOneExecutor(t *testing.T) {
 			s.run("a", apply)
 		}
 	}
+	// second gives a running apply's Job the UID "job", goes on as told, and then makes another pod of that apply.
+	second := func(owner types.UID, meanwhile func(s *story, first string)) func(*story) {
+		return func(s *story) {
+			s.hold("a")
+			first := s.begin("a", apply)
+			write(s, &s.spoke.pods, first, func(p *pod) { p.owner = "job" })
+			made, _ := s.spoke.pods.named(first, s.at)
+			meanwhile(s, first)
+			store(s, &s.spoke.pods, "second", &pod{name: "second", node: "a", labels: made.labels, stage: made.stage, owner: owner})
+		}
+	}
+	runs := func(*story, string) {}
+	isDeleted := func(s *story, first string) { write(s, &s.spoke.pods, first, func(p *pod) { p.deleting = true }) }
+	endsBeforeConfig := func(phase corev1.PodPhase) func(*story, string) {
+		return func(s *story, first string) { s.end(first, phase); s.begin("a", config) }
+	}
 	tell(t, OneExecutor, map[string]tale{
+		"a Job's second pod":                      {tell: second("job", runs)},
+		"the pod of a Job that was made again":    {tell: second("namesake", runs), want: "both live on node a"},
+		"a replacement that comes too soon":       {tell: second("job", isDeleted), want: "both live on node a"},
+		"a second pod of a finished stage":        {tell: second("job", endsBeforeConfig(corev1.PodSucceeded))},
+		"a second pod of an unfinished stage":     {tell: second("job", endsBeforeConfig(corev1.PodFailed)), want: "both live on node a"},
+		"another stage beside a Job's second pod": {want: "both live on node a", tell: steps(second("job", runs), func(s *story) { s.begin("a", config) })},
+
 		"beside a pull pod":         {tell: func(s *story) { s.hold("a"); s.place(pulling); s.run("a", apply) }},
 		"beside NodeWright":         {tell: beside("nodewright.nvidia.com/package", corev1.PodRunning), want: "beside NodeWright's pod"},
 		"beside Skyhook":            {tell: beside("skyhook.nvidia.com/package", corev1.PodPending), want: "beside NodeWright's pod"},

@@ -10,6 +10,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
@@ -24,6 +25,8 @@ type pod struct {
 	deleting, evicted bool
 	// lineage is the same for a pod and its successors.
 	lineage string
+	// owner is the UID of its controller, which for a stage is its Job.
+	owner types.UID
 	// stage is nil for an ordinary pod, and for one that pulls images.
 	stage *stage
 	// ours is true for a manager, and for a pod that pulls images, checks health, looks for drift, runs an errand or asks a host for its records. No drain waits for those.
@@ -88,6 +91,7 @@ func readPod(p *corev1.Pod) *pod {
 	}
 	if seen.lineage = seen.name; owner != nil {
 		seen.lineage = p.Namespace + "/" + owner.Kind + "/" + owner.Name
+		seen.owner = owner.UID
 	}
 	for _, volume := range p.Spec.Volumes {
 		if volume.PersistentVolumeClaim != nil {

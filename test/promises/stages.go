@@ -12,12 +12,21 @@ func (h *history) newStagePods(s span) []change[pod] {
 	return slices.DeleteFunc(judged(h, &h.pods, s), func(c change[pod]) bool { return c.before != nil || c.after.stage == nil })
 }
 
-// checkOneExecutor finds stage pods that share their node with another, or with another rollout.
+// twinOf reports whether two pods are one Job's. The Job controller makes a second if the answer to the
+// first one's creation is lost. They are one stage, at which the agent's lock lets only one of them work.
+func (p *pod) twinOf(other *pod) bool { return p.owner != "" && p.owner == other.owner }
+
+// executes reports whether a pod is running a stage, or may yet. After its twin's success, the agent only repeats the report.
+func (h *history) executes(p *pod, at revision) bool {
+	return p.stage != nil && p.live() && !slices.ContainsFunc(h.pods.at(at), func(other *pod) bool { return other.twinOf(p) && other.succeeded() })
+}
+
+// checkOneExecutor finds stage pods that share their node with another stage, with the pod that they replace, or with another rollout.
 func checkOneExecutor(h *history, s span) (found []Violation) {
 	for _, c := range h.newStagePods(s) {
 		fresh := c.after
 		for _, other := range h.pods.at(c.at) {
-			if other != fresh && other.stage != nil && other.node == fresh.node && other.live() {
+			if other != fresh && other.node == fresh.node && h.executes(other, c.at) && h.executes(fresh, c.at) && (!other.twinOf(fresh) || other.leaving()) {
 				found = append(found, OneExecutor.broken(h.name, "stage pods %s and %s are both live on node %s", other.name, fresh.name, fresh.node))
 			}
 		}

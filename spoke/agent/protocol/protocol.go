@@ -92,6 +92,9 @@ type Request struct {
 	// Files, if set, is the fingerprint that the image's package must have. The agent refuses any other before it writes to the host.
 	Files string `json:"files,omitempty"`
 
+	// LimitSeconds, if set, is how long after its start the agent kills itself, and so its step.
+	// The pod's deadline cannot do that, since the kubelet adds the whole grace period to it.
+	LimitSeconds int64 `json:"limitSeconds,omitempty"`
 	// IgnoreFlags runs steps even if they have left their flag in an earlier run.
 	IgnoreFlags bool `json:"ignoreFlags,omitempty"`
 	// Env names the container's variables that the user set. The image's own are not passed to steps.
