@@ -39,10 +39,15 @@ func (r *Reconciler) observe(ctx context.Context, name string, now time.Time) (*
 		}
 		return nil, err
 	}
+	watched := r.nodes.Get(name)
 	f := &lifecycle.Facts{State: state, AgentImage: r.AgentImage, AllowedImages: r.AllowedImages}
 	// The Job comes before its pods: with older pods, one that it has just counted would count twice.
 	if err := errors.Join(readRollout(ctx, r.Client, r.Uncached, f), readJob(ctx, r.Client, r.Uncached, f), readNode(ctx, r.Client, r.Uncached, f)); err != nil {
 		return nil, err
+	}
+	// Only the watch can tell whether a Node that is gone had a termination mark. Its news of the deletion brings the next pass.
+	if f.Node == nil && watched != nil && survey.Describes(state, watched) {
+		return nil, nil
 	}
 	if f.Companions, err = readCompanions(ctx, r.Client, f, now); err != nil {
 		return nil, err
