@@ -61,8 +61,10 @@ var _ = Describe("An upgrade", Ordered, Label("long"), SpecPriority(-1), func() 
 		// barePods is the default that the earlier release stored.
 		barePods v1alpha1.PodPolicy
 	)
-	runs := func(ctx context.Context, seconds string) int {
-		return strings.Count(onHost(ctx, node, "sh", "-c", `cat "$0" || true`, "/var/log/sleeper-"+seconds), "\n")
+	// runs fails while the node reboots.
+	runs := func(ctx context.Context, seconds string) (int, error) {
+		lines, err := hosts.Exec(ctx, node, "sh", "-c", `cat "$0" || true`, "/var/log/sleeper-"+seconds)
+		return strings.Count(lines, "\n"), err
 	}
 	// sleepsFor waits for the step's n'th run, and returns its pod.
 	sleepsFor := func(ctx context.Context, n int) *corev1.Pod {

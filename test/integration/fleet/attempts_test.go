@@ -53,11 +53,13 @@ func (s *spoke) setLabel(ctx context.Context, worker int, key, value string) {
 
 var _ = Describe("An attempt", Label("local"), func() {
 	It("is counted before its Job has counted it, and never twice; a failed Job is kept longer", func(ctx context.Context) {
-		r := newRollout(local).only(ctx, local, 1, 2).taking("2").with(func(spec *v1alpha1.PackageRolloutSpec) { spec.Packages[0].Retries = new(int32(1)) })
+		r := newRollout(local).only(ctx, local, 1, 2).with(func(spec *v1alpha1.PackageRolloutSpec) { spec.Packages[0].Retries = new(int32(1)) })
 		local.label(ctx, 1, kubelet.LabelFail)
+		release := local.label(ctx, 1, kubelet.LabelStuckStage)
 		r.apply(ctx)
 		local.runningStagePod(ctx, r, 1)
 		startJobController := stop(ctx, local.name, sim.Controllers)
+		release(ctx)
 		job := local.latest(local.jobsOf(r, 1)[0])
 		Eventually(ctx, local.failedAttempts).Should(BeEquivalentTo(1))
 		Expect(job(ctx)).To(HaveField("Status.Failed", BeZero()))
@@ -105,7 +107,8 @@ var _ = Describe("An attempt", Label("local"), func() {
 	})
 
 	It("whose Job is refused on a started node says so, and goes on once it is allowed", func(ctx context.Context) {
-		r := newRollout(local).only(ctx, local, 1).taking("3").apply(ctx)
+		release := local.label(ctx, 1, kubelet.LabelStuckStage)
+		r := newRollout(local).only(ctx, local, 1).apply(ctx)
 		Eventually(local.stages(r, 1)).ShouldNot(BeEmpty())
 		quota := &corev1.ResourceQuota{
 			ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.Namespace, Name: "no-jobs"},
@@ -114,6 +117,7 @@ var _ = Describe("An attempt", Label("local"), func() {
 		create(ctx, local, quota)
 		quota.Status = corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: quota.Spec.Hard}
 		Expect(local.Status().Patch(ctx, quota, client.Merge)).To(Succeed())
+		release(ctx)
 		Eventually(ctx, r.ready).Should(says(v1alpha1.ReasonRunning, "stage config: its Job is refused", "exceeded quota"))
 		Expect(local.Delete(ctx, quota)).To(Succeed())
 		r.finishes(ctx)

@@ -12,22 +12,24 @@ import (
 	"fleetwright.dev/fleetwright/cli"
 	testfleet "fleetwright.dev/fleetwright/test/fleet"
 	"fleetwright.dev/fleetwright/test/fleet/sim"
+	"fleetwright.dev/fleetwright/test/fleet/sim/kubelet"
 	"fleetwright.dev/fleetwright/test/promises"
 )
 
 var _ = Describe("The hub contains a revision", func() {
 	It("that is aborted during a stage, until a fix comes", Label("local"), func(ctx context.Context) {
-		r := newRollout(local).only(ctx, local, 1, 2).batchesOf(1).drainingOnly().taking("4").apply(ctx)
+		release := local.label(ctx, 1, kubelet.LabelStuckStage)
+		r := newRollout(local).only(ctx, local, 1, 2).batchesOf(1).drainingOnly().apply(ctx)
 		local.runningStagePod(ctx, r, 1)
 		r.command(ctx, "abort --yes")
+		Eventually(ctx, local.state(1)).Should(HaveField("Status.Run.Message", ContainSubstring("aborted")))
+		release(ctx)
 		Eventually(ctx, r.ready).Should(says(v1alpha1.ReasonAborted, "revision 1 was aborted", local.worker(1), "failed"))
 		Expect(local.stages(r, 0)()).To(Equal(installed[:1]))
 		Expect(local.cordoned(ctx)).To(Equal([]int{1}))
 		expectArgoHealth(ctx, "PackageRollout", r.Name, "Degraded", "was aborted")
 
-		r.edit(ctx, func(spec *v1alpha1.PackageRolloutSpec) {
-			spec.Packages[0].Version, spec.Packages[0].Env = "1.0.1", nil
-		})
+		r.edit(ctx, func(spec *v1alpha1.PackageRolloutSpec) { spec.Packages[0].Version = "1.0.1" })
 		r.finishes(ctx)
 		Expect(r.sentTo(local)(ctx)).To(HaveField("AbortedRevisions", ConsistOf(int64(1))))
 	})

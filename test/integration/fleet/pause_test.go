@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
+	"fleetwright.dev/fleetwright/test/fleet/sim/kubelet"
 )
 
 func switching(paused, disabled bool) func(*v1alpha1.PackageRolloutSpec) {
@@ -29,9 +30,12 @@ var beSuspended = HaveField("Spec.Suspend", HaveValue(BeTrue()))
 var _ = Describe("Suspending a rollout", func() {
 	It("by disabled lets the running stage finish and follows it; by paused it costs no attempt and keeps only started slots", Label("local"), func(ctx context.Context) {
 		local.runPod(ctx, 2, training)
-		r := newRollout(local).only(ctx, local, 1, 2).rebooting().taking("3").apply(ctx)
+		release := local.label(ctx, 1, kubelet.LabelStuckStage)
+		r := newRollout(local).only(ctx, local, 1, 2).rebooting().apply(ctx)
 		local.runningStagePod(ctx, r, 1)
 		r.edit(ctx, switching(false, true))
+		Eventually(ctx, r.sentTo(local)).Should(HaveField("Disabled", true))
+		release(ctx)
 		Eventually(ctx, local.latest(local.jobsOf(r, 1)[0])).Should(HaveField("Status.Succeeded", BeEquivalentTo(1)))
 		Eventually(ctx, local.state(1)).Should(HaveField("Status.Run", And(HaveField("Stage", BeNil()), HaveField("Message", "the rollout is disabled"))))
 		Eventually(ctx, r.ready).Should(says(v1alpha1.ReasonDisabled, "holding "+local.worker(1)+" "))
@@ -39,6 +43,7 @@ var _ = Describe("Suspending a rollout", func() {
 		Expect(local.cordoned(ctx)).To(Equal([]int{1}))
 		Expect(local.stages(r, 1)()).To(Equal(installed[:1]))
 
+		release = local.label(ctx, 1, kubelet.LabelStuckStage)
 		r.edit(ctx, switching(false, false))
 		stopped := local.runningStagePod(ctx, r, 1)
 		config := local.latest(local.jobsOf(r, 1)[1])
@@ -51,11 +56,13 @@ var _ = Describe("Suspending a rollout", func() {
 		r.edit(ctx, switching(false, false))
 		Expect(local.runningStagePod(ctx, r, 1).UID).NotTo(Equal(stopped.UID))
 		Expect(local.failedAttempts(ctx)).To(BeZero())
+		release(ctx)
 		Eventually(local.stages(r, 1)).Should(Equal(rebooted))
 	})
 
 	It("on the spoke works while the hub is away, and the hub never undoes it", func(ctx context.Context) {
-		r := newRollout(one).only(ctx, one, 1).taking("4").apply(ctx)
+		release := one.label(ctx, 1, kubelet.LabelStuckStage)
+		r := newRollout(one).only(ctx, one, 1).apply(ctx)
 		one.runningStagePod(ctx, r, 1)
 		resume := pauseLocally(ctx, one, &v1alpha1.SpokeRollout{}, r.Name)
 		apply := one.latest(one.jobsOf(r, 1)[0])
@@ -73,6 +80,7 @@ var _ = Describe("Suspending a rollout", func() {
 		Eventually(ctx, apply).Should(beSuspended)
 		restore(ctx)
 		Eventually(ctx, r.ready).Should(says(v1alpha1.ReasonPaused, "Namespace "+v1alpha1.Namespace))
+		release(ctx)
 		Expect(apply(ctx)).To(beSuspended)
 
 		resumeAll(ctx)

@@ -86,11 +86,13 @@ var _ = Describe("A trial", func() {
 	})
 
 	It("has its clock stopped by a pause", Label("local"), func(ctx context.Context) {
-		r := newRollout(local).only(ctx, local, 1).drainingOnly().setting(kubelet.EnvSeconds, "2").onTrial("").apply(ctx)
+		release := local.label(ctx, 1, kubelet.LabelStuckStage)
+		r := newRollout(local).only(ctx, local, 1).drainingOnly().onTrial("").apply(ctx)
 		local.runningStagePod(ctx, r, 1)
 		r.edit(ctx, switching(true, false))
 		Eventually(ctx, local.trial).Should(Equal(protocol.TrialHeld))
 		Eventually(ctx, r.ready).Should(says(v1alpha1.ReasonPaused))
+		release(ctx)
 		r.edit(ctx, switching(false, false))
 		r.finishes(ctx)
 		Expect(local.trial(ctx)).To(Equal(protocol.TrialKept))

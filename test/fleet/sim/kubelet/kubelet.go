@@ -38,6 +38,8 @@ const (
 	LabelFailStage = "fleetwright.dev/sim-fail-stage"
 	// LabelFailCheck, set to "true" on a node, fails its check Jobs. Those also heed EnvSeconds and EnvFail.
 	LabelFailCheck = "fleetwright.dev/sim-fail-check"
+	// LabelStuckStage, set to "true" on a node, keeps its stages from ending until the label is removed.
+	LabelStuckStage = "fleetwright.dev/sim-stuck-stage"
 	// LabelStuckReboot, set to "true" on a node, puts its reboot off until the label is removed.
 	LabelStuckReboot = "fleetwright.dev/sim-stuck-reboot"
 	// LabelRebootExit, on a node, is the code that a reboot's container exits with as the node goes down.

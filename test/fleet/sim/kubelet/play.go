@@ -147,7 +147,7 @@ func (t *turn) pull(c *corev1.ContainerStatus) bool {
 func (t *turn) run(c *corev1.ContainerStatus, w work) {
 	switch {
 	case c.State.Running != nil:
-		if t.reached(startOf(c).Add(w.duration)) {
+		if t.reached(startOf(c).Add(w.duration)) && !w.stuck {
 			t.finish(c, w)
 		}
 	case c.State.Waiting.Reason != reasonCrashLoop:

@@ -15,6 +15,7 @@ import (
 // work is what a container does: it takes its time, then fails or reboots its node or just succeeds.
 type work struct {
 	duration    time.Duration
+	stuck       bool
 	emptyStages []protocol.Stage
 	recalled    string
 	verdict     protocol.Verdict
@@ -96,6 +97,7 @@ func readWork(pod *corev1.Pod, container *corev1.Container, node *corev1.Node) (
 	case pod.Labels[labelInterrupt] == interruptReboot:
 		w = readReboot(request, node)
 	}
+	w.stuck = node.Labels[LabelStuckStage] == "true"
 	if request.Trial != nil {
 		w.onTrial = &stageOnTrial{Request: request, cutOff: env[EnvCutOff], badBoot: env[EnvBadBoot] == "true"}
 	}
