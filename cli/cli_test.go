@@ -134,7 +134,7 @@ func TestHelpCRDsAndDocsSayTheSameOfPausing(t *testing.T) {
 		sentence string
 		commands []string
 	}{
-		"paused":   {"paused stops running stages, at no cost in attempts, and starts no others.", []string{"pause", "resume"}},
+		"paused":   {"paused stops each running stage after its step, at no cost in attempts, and starts no others.", []string{"pause", "resume"}},
 		"disabled": {"disabled starts no new stage, and lets a running one finish.", []string{"disable", "enable"}},
 	}
 	_, section, _ := strings.Cut(string(read(t, "docs/reference/rollouts.md")), "\n## Pausing\n")

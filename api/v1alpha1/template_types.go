@@ -84,7 +84,7 @@ type RolloutTemplate struct {
 	// +optional
 	Adopt []Adoption `json:"adopt,omitempty"`
 
-	// paused stops running stages, at no cost in attempts, and starts no others.
+	// paused stops each running stage after its step, at no cost in attempts, and starts no others.
 	// Stages resume once paused and disabled are both clear.
 	// +optional
 	Paused bool `json:"paused,omitempty"`

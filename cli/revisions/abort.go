@@ -29,7 +29,7 @@ func newAbort(clusters *cluster.Flags) *cobra.Command {
 other starts. A node that has had no stage goes back into service. A half-changed one
 fails, and stays out until it takes a later revision, or is skipped or uncordoned.
 
-Deleting the action undoes it. To stop running stages too, use pause.`,
+Deleting the action undoes it. To stop a running stage after its step, use pause.`,
 		Example: `  # Stop the present revision
   kubectl fleetwright abort tuning
 

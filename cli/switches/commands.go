@@ -14,7 +14,7 @@ import (
 
 // The API's field comments and docs/reference/rollouts.md have the same sentences.
 const (
-	aboutPaused   = "paused stops running stages, at no cost in attempts, and starts no others."
+	aboutPaused   = "paused stops each running stage after its step, at no cost in attempts, and starts no others."
 	aboutDisabled = "disabled starts no new stage, and lets a running one finish."
 	aboutResuming = "Stages resume once paused and disabled are both clear."
 
@@ -58,7 +58,7 @@ type flip struct {
 var flips = []flip{
 	{
 		verb: "pause", field: paused, on: true,
-		short: "Stop rollouts, running stages included", about: aboutPaused,
+		short: "Stop rollouts once their running steps finish", about: aboutPaused,
 		example: `  # Pause two rollouts on every spoke
   kubectl fleetwright pause tuning driver --context hub
 

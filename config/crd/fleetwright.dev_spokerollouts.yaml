@@ -2626,7 +2626,7 @@ spec:
                     in q.dependsOn))
               paused:
                 description: |-
-                  paused stops running stages, at no cost in attempts, and starts no others.
+                  paused stops each running stage after its step, at no cost in attempts, and starts no others.
                   Stages resume once paused and disabled are both clear.
                 type: boolean
               peers:

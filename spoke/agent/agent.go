@@ -194,11 +194,14 @@ func readRequest(file string) (protocol.Request, error) {
 // once does the work under the host's lock, unless an earlier pod finished it.
 // It returns the run's record, which has what is known of the package.
 func (r *run) once(ctx context.Context) (rec record, err error) {
-	err = r.locked(ctx, func() error {
-		if err := r.joinTrial(ctx); err != nil {
+	err = r.locked(ctx, func() (err error) {
+		if rec, err = r.loadRecord(); err != nil {
 			return err
 		}
-		err := r.unlessFinished(ctx, &rec)
+		if err := r.joinTrial(ctx, rec.Finished); err != nil {
+			return err
+		}
+		err = r.unlessFinished(ctx, &rec)
 		return errors.Join(err, r.leaveTrial(err))
 	})
 	if !errors.Is(err, errUndoing) {
@@ -213,10 +216,7 @@ func (r *run) once(ctx context.Context) (rec record, err error) {
 	return rec, &lateError{r.trial.Outcome}
 }
 
-func (r *run) unlessFinished(ctx context.Context, rec *record) (err error) {
-	if *rec, err = r.loadRecord(); err != nil {
-		return err
-	}
+func (r *run) unlessFinished(ctx context.Context, rec *record) error {
 	if rec.Finished {
 		r.logf("stage %s has already finished on this host", r.req.Stage)
 	} else if err := r.work(ctx, rec); err != nil {

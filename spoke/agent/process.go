@@ -59,10 +59,9 @@ func runWithin(cmd *exec.Cmd, limit time.Duration) error {
 // dieAtLimit ends the agent as the kubelet would, wherever it hangs. The next pod can go on from any point.
 func (r *run) dieAtLimit() {
 	if limit := time.Duration(r.req.LimitSeconds) * time.Second; limit > 0 {
-		time.AfterFunc(limit, func() {
-			r.logf("stage %s has not ended within %v, and is killed", r.req.Stage, limit)
-			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // A process may always signal itself.
-		})
+		// The kill does not wait for the log, whose pipe may be full.
+		time.AfterFunc(limit, func() { r.logf("stage %s has not ended within %v, and is killed", r.req.Stage, limit) })
+		time.AfterFunc(limit+time.Second, func() { _ = syscall.Kill(os.Getpid(), syscall.SIGKILL) })
 	}
 }
 

@@ -27,7 +27,7 @@ func (e *lateError) Error() string {
 }
 
 // joinTrial lets a stage begin, unless the host's trial stands in its way.
-func (r *run) joinTrial(ctx context.Context) error {
+func (r *run) joinTrial(ctx context.Context, finished bool) error {
 	if err := r.resumeTrial(); err != nil {
 		return err
 	}
@@ -41,7 +41,9 @@ func (r *run) joinTrial(ctx context.Context) error {
 		return &lateError{t.Outcome}
 	case !t.live():
 		return nil
-	case asked == nil || r.req.Rollout != t.Rollout:
+	case r.outsideTrial() && finished:
+		return nil // A Job's second pod, which has come after later stages.
+	case r.outsideTrial():
 		if t.Clock.Held && t.Boot == bootTried { // The undo would reboot, and the hold may be for a job.
 			return fmt.Errorf("the host has an unconfirmed change of rollout %s, so this stage was not run; retry that rollout, or drain and reboot the node to have it undone", t.Rollout)
 		}
@@ -74,13 +76,15 @@ func (r *run) joinTrial(ctx context.Context) error {
 	return r.guardBoot()
 }
 
+func (r *run) outsideTrial() bool { return r.req.Trial == nil || r.req.Rollout != r.trial.Rollout }
+
 func (r *run) reboots() bool {
 	return r.req.Stage == protocol.StageInterrupt && r.req.Interrupt.Type == protocol.InterruptReboot
 }
 
 // leaveTrial starts the clock anew after a stage, which has ended with this error.
 func (r *run) leaveTrial(failure error) error {
-	if !r.trial.live() {
+	if !r.trial.live() || r.outsideTrial() {
 		return nil
 	}
 	if failed, ok := errors.AsType[*stepError](failure); ok && !errors.Is(failure, errSignaled) {

@@ -87,6 +87,26 @@ func TestTheClockUndoesAndALateStageChangesNothing(t *testing.T) {
 	n.wantTrace(began, "apply")
 }
 
+func TestALatePodOfAStageFromBeforeTheTrialLeavesItAlone(t *testing.T) {
+	n := newTrialNode(t)
+	n.withSystemd()
+	asked := n.req.Trial
+	n.req.Trial, n.req.Package = nil, "earlier"
+	n.passes(apply)
+	late := n.req
+	n.req.Trial, n.req.Package = asked, "limits"
+	n.passes(apply)
+	n.order(protocol.OrderHold)
+	n.wantTrace("apply", began, "apply")
+
+	n.req = late
+	n.podPasses()
+	equal(t, "held", true, n.trial().Clock.Held)
+	n.req.Trial = asked
+	equal(t, "keep", kept, n.order(protocol.OrderKeep))
+	n.wantTrace(wasKept)
+}
+
 func TestNoUndoUnderARunningStage(t *testing.T) {
 	n := newTrialNode(t)
 	n.withSystemd()

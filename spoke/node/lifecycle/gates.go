@@ -9,6 +9,7 @@ import (
 	"fleetwright.dev/fleetwright/api/v1alpha1"
 	"fleetwright.dev/fleetwright/internal/sizes"
 	"fleetwright.dev/fleetwright/spoke/drain"
+	"fleetwright.dev/fleetwright/spoke/stagejob"
 	"fleetwright.dev/fleetwright/spoke/stages"
 	"fleetwright.dev/fleetwright/spoke/survey"
 )
@@ -50,7 +51,11 @@ func awaitResume(m *moment, run *v1alpha1.Run) *verdict {
 		return nil
 	}
 	run.Drain = nil // The drain's timeouts do not run meanwhile.
-	return block(Reason{Cause: paused, Detail: m.Pause.Why})
+	why := Reason{Cause: paused, Detail: m.Pause.Why}
+	if i := slices.IndexFunc(m.ours, func(pod corev1.Pod) bool { return stagejob.Live(&pod) && pod.Labels[v1alpha1.LabelStage] != "" }); i >= 0 {
+		return block(Reason{Cause: leavingForPod, Inner: &why, Names: []string{m.ours[i].Name}}) // Its step is finishing.
+	}
+	return block(why)
 }
 
 func nodeIsReady(m *moment, r *record, work stageWork) *verdict {

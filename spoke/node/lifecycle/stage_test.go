@@ -106,6 +106,16 @@ func TestAStage(t *testing.T) {
 			w.sees(changing, "running package p, stage apply")
 			w.expect(len(w.ran) == 1 && !suspended(w.job()) && w.run().Stage.StartTime.Time.Equal(w.now), "the same Job goes on, with its time afresh")
 		},
+		"names the pod whose step is finishing in a pause": func(w *world) {
+			w.reaches(v1alpha1.StageApply)
+			w.jobHas(live)
+			w.Pause = byUser
+			w.pass()
+			w.sees(changing, "!the rollout is paused; waiting for pod "+w.lastPod().Name+" to stop")
+			w.deletePods(w.lastPod().Name)
+			w.pass()
+			w.expect(w.run().Message == "the rollout is paused", "nothing runs")
+		},
 		"runs on while the rollout is only disabled": func(w *world) {
 			w.reaches(v1alpha1.StageApply)
 			w.Pause = pause.State{Disabled: true, Why: "disabled"}
