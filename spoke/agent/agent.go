@@ -198,10 +198,12 @@ func (r *run) once(ctx context.Context) (rec record, err error) {
 		if rec, err = r.loadRecord(); err != nil {
 			return err
 		}
-		if err := r.joinTrial(ctx, rec.Finished); err != nil {
+		if err := r.joinTrial(ctx, &rec); err != nil {
 			return err
 		}
-		err = r.unlessFinished(ctx, &rec)
+		if err = r.unlessFinished(ctx, &rec); rec.overtaken {
+			return err
+		}
 		return errors.Join(err, r.leaveTrial(err))
 	})
 	if !errors.Is(err, errUndoing) {

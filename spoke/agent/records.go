@@ -29,11 +29,14 @@ type record struct {
 	// AsWanted is true once the preflight hook has said so again.
 	AsWanted bool `json:"asWanted,omitempty"`
 	Finished bool `json:"finished,omitempty"`
+	// overtaken is true of a finished run after which another has begun. Only a Job's second pod comes so late.
+	overtaken bool
 }
 
 func (r *run) loadRecord() (record, error) {
 	records, err := loadList[record](r, recordsFile)
 	if i := slices.IndexFunc(records, r.owns); i >= 0 {
+		records[i].overtaken = records[i].Finished && i < len(records)-1
 		return records[i], nil
 	}
 	return record{RunID: r.req.RunID}, err

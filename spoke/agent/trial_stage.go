@@ -27,7 +27,7 @@ func (e *lateError) Error() string {
 }
 
 // joinTrial lets a stage begin, unless the host's trial stands in its way.
-func (r *run) joinTrial(ctx context.Context, finished bool) error {
+func (r *run) joinTrial(ctx context.Context, rec *record) error {
 	if err := r.resumeTrial(); err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (r *run) joinTrial(ctx context.Context, finished bool) error {
 		return &lateError{t.Outcome}
 	case !t.live():
 		return nil
-	case r.outsideTrial() && finished:
+	case rec.overtaken, rec.Finished && r.outsideTrial():
 		return nil // A Job's second pod, which has come after later stages.
 	case r.outsideTrial():
 		if t.Clock.Held && t.Boot == bootTried { // The undo would reboot, and the hold may be for a job.

@@ -107,6 +107,20 @@ func TestALatePodOfAStageFromBeforeTheTrialLeavesItAlone(t *testing.T) {
 	n.wantTrace(wasKept)
 }
 
+func TestALatePodOfAnEarlierStageLeavesTheHoldOn(t *testing.T) {
+	n := newTrialNode(t)
+	n.withSystemd()
+	n.passes(apply)
+	late := n.req
+	n.passes(config)
+	n.order(protocol.OrderHold)
+
+	n.req = late
+	n.podPasses()
+	equal(t, "held", true, n.trial().Clock.Held)
+	equal(t, "keep", kept, n.order(protocol.OrderKeep))
+}
+
 func TestNoUndoUnderARunningStage(t *testing.T) {
 	n := newTrialNode(t)
 	n.withSystemd()
