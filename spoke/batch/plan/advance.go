@@ -76,7 +76,9 @@ type progress struct {
 	slots int32
 	// working counts those that are not blocked, and waiting those that are blocked and untouched.
 	working, waiting int32
-	failed           holdouts
+	// untouched is true while a node that is under way has not started.
+	untouched bool
+	failed    holdouts
 	// left holds the nodes that have left, by their outcome.
 	left map[v1alpha1.NodePhase][]string
 	// notes are the waits and failures, and released is the first reason to release a node.
@@ -93,6 +95,7 @@ func (p *progress) add(entry *v1alpha1.BatchNode, doing activity, note *why) {
 	if doing != gone && entry.Slot == "" {
 		p.slots++
 	}
+	p.untouched = p.untouched || !entry.Started && (doing == working || doing == waitingUntouched)
 	switch node := entry.Name; doing {
 	case gone:
 	case lent:
@@ -113,6 +116,16 @@ func (p *progress) add(entry *v1alpha1.BatchNode, doing activity, note *why) {
 			p.failed.unfixed = append(p.failed.unfixed, *note)
 		}
 	}
+}
+
+// freesSlots reports whether the slots of the nodes that have left may return now.
+func (p *progress) freesSlots(givenUp, rolling bool) bool {
+	if givenUp {
+		// Untouched nodes leave within moments. If their slots returned singly, Kueue would admit a waiting batch with the first alone.
+		return !p.untouched
+	}
+	// While nodes work, the slots of finished ones stay with a sticky batch, for the next to inherit.
+	return rolling || p.working+p.lent == 0
 }
 
 func (p *progress) reason() string {
@@ -158,8 +171,7 @@ func (book *ledger) advanceBatch(g *situation, record *v1alpha1.BatchRecord, sto
 		}
 	}
 	p.released = cmp.Or(p.released, whyNodesLeft(g.view, record.Job, p.left[v1alpha1.NodeReleased]))
-	// While nodes work, the slots of finished ones stay with a sticky batch, for the next to inherit.
-	if p.working+p.lent == 0 || onBatch.why != nil || g.rolling {
+	if p.freesSlots(onBatch.why != nil, g.rolling) {
 		record.KeptNodes = min(record.KeptNodes, p.slots)
 	}
 	if len(g.domains) > 0 { // A rack's many idle nodes must not crowd the job that they wait for out of the message.

@@ -157,6 +157,18 @@ func TestRecordAndSummary(t *testing.T) {
 			c.drive("b", v1alpha1.NodeSucceeded)
 			c.States["a"].Status.Run.Blocked, c.States["a"].Status.Run.Message = true, "waiting for pods"
 		}, "Running 0, Running 1", "node a: waiting for pods"},
+		"a withdrawn batch keeps them until its untouched nodes have all left": {func(c *cluster) {
+			job := c.grant(3, 3)
+			c.drive("a", v1alpha1.NodeChanging)
+			c.withdraw(job)
+			c.drive("b", v1alpha1.NodeReleased)
+		}, "Running 0, Running 3", ""},
+		"and then keeps only those of the started": {func(c *cluster) {
+			job := c.grant(3, 3)
+			c.drive("a", v1alpha1.NodeChanging)
+			c.withdraw(job)
+			c.drive("bc", v1alpha1.NodeReleased)
+		}, "Running 0, Running 1", ""},
 		"a stopped copy gives its quota back":  {func(c *cluster) { c.evict(c.grant(2, 2)) }, "Pending 3, Withdrawn 0", ""},
 		"a failed node keeps its slot":         {func(c *cluster) { c.failed() }, "Failed 0, Holding 1", "exit 1"},
 		"a deleted one does not":               {func(c *cluster) { c.failed(); delete(c.Nodes, "a"); c.drive("a", v1alpha1.NodeFailed) }, "Failed 0, Failed 0", "is gone"},

@@ -131,7 +131,11 @@ func lineUp(g *situation, t *timetable, nodes *census, q inquiry, book ledger, c
 // moves reports whether a held node will leave its batch in a time that a drained node can wait for.
 func (book *ledger) moves(g *situation, record *v1alpha1.BatchRecord, node string) bool {
 	run, claim := g.runFor(record, node), book.claim(g.view, node)
-	return run == nil || claim.Release != "" || !g.needsHelp(node) && (!run.Blocked || run.Phase == v1alpha1.NodeChanging)
+	if run == nil || claim.Release != "" {
+		return true
+	}
+	letGo := run.ReadyToDrain && claim.AwaitsDomain == "" // It is blocked only until it sees its claim.
+	return !g.needsHelp(node) && (!run.Blocked || letGo || run.Phase == v1alpha1.NodeChanging)
 }
 
 // out reports whether some rollout has a node out of service, and is getting on with it.
