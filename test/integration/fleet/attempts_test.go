@@ -132,12 +132,19 @@ var _ = Describe("An attempt", Label("local"), func() {
 				spec.Packages[0].Resources.Limits.Memory = new(resource.MustParse(amount))
 			}
 		}
-		r := newRollout(local).only(ctx, local, 1).taking("3").with(limiting("2Gi")).apply(ctx)
+		endStage := local.label(ctx, 1, kubelet.LabelStuckStage)
+		r := newRollout(local).only(ctx, local, 1).with(limiting("2Gi")).apply(ctx)
 		local.runningStagePod(ctx, r, 1)
 		create(ctx, local, &corev1.LimitRange{
 			ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.Namespace, Name: "small"},
 			Spec:       corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer, Max: memory("1Gi")}}},
 		})
+		// The API server admits by its cache of LimitRanges.
+		probe := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.Namespace, Name: "probe"}, Spec: corev1.PodSpec{
+			Containers: []corev1.Container{{Name: "app", Image: "app", Resources: corev1.ResourceRequirements{Limits: memory("2Gi")}}},
+		}}
+		Eventually(func() error { return local.Create(ctx, probe.DeepCopy(), client.DryRunAll) }).Should(MatchError(ContainSubstring("maximum memory usage")))
+		endStage(ctx)
 		Eventually(local.stages(r, 1)).Should(Equal(installed))
 		late := newRollout(local).only(ctx, local, 2).with(limiting("2Gi")).apply(ctx)
 		Eventually(ctx, late.ready).Should(says(v1alpha1.ReasonRunning, "the pod for package tune is refused", "maximum memory usage"))
