@@ -144,6 +144,12 @@ type Run struct {
 	// +optional
 	Returning []Returning `json:"returning,omitempty"`
 
+	// waitedFor holds the jobs that the drain has waited for on another rollout's behalf. They get notice even if that one closes.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	// +optional
+	WaitedFor []WorkReference `json:"waitedFor,omitempty"`
+
 	// drain is the drain under way.
 	// +optional
 	Drain *DrainRun `json:"drain,omitempty"`

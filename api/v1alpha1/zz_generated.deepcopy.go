@@ -2524,6 +2524,11 @@ func (in *Run) DeepCopyInto(out *Run) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.WaitedFor != nil {
+		in, out := &in.WaitedFor, &out.WaitedFor
+		*out = make([]WorkReference, len(*in))
+		copy(*out, *in)
+	}
 	if in.Drain != nil {
 		in, out := &in.Drain, &out.Drain
 		*out = new(DrainRun)

@@ -1406,6 +1406,35 @@ spec:
                     description: untried is true once a stage has changed the host
                       outside any trial, so that no undo makes it as it was.
                     type: boolean
+                  waitedFor:
+                    description: waitedFor holds the jobs that the drain has waited
+                      for on another rollout's behalf. They get notice even if that
+                      one closes.
+                    items:
+                      description: 'WorkReference names a user''s job: pods that start
+                        and end together.'
+                      properties:
+                        kind:
+                          description: kind is Workload for a job of Kueue's, and
+                            otherwise that of the pods' group or controller, or pod.
+                          maxLength: 63
+                          type: string
+                        name:
+                          description: name is the job's.
+                          maxLength: 253
+                          type: string
+                        namespace:
+                          description: namespace is that of the pods.
+                          maxLength: 63
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      - namespace
+                      type: object
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
                 required:
                 - attempt
                 - job

@@ -4,6 +4,8 @@ kind: Job
 metadata:
   name: checkpoint
   namespace: default
+  labels:  # Name your LocalQueue. A Job that has not exited in time then goes back into it whole.
+    kueue.x-k8s.io/queue-name: training
 spec:
   podFailurePolicy:
     rules:  # Neither spends a retry.

@@ -160,6 +160,7 @@ func TestANodeIsFullBeforeItsRecordIs(t *testing.T) {
 		state := &v1alpha1.NodeState{}
 		state.Status.Run = &v1alpha1.Run{Images: pins(64), Message: fill(2048), Returning: make([]v1alpha1.Returning, 256)}
 		state.Status.Run.Drain = &v1alpha1.DrainRun{Warned: slices.Repeat([]v1alpha1.WorkReference{{Kind: fill(63), Namespace: fill(63), Name: fill(253)}}, v1alpha1.MaxWarned)}
+		state.Status.Run.WaitedFor = state.Status.Run.Drain.Warned
 		for taken := 0; ; taken++ {
 			holder := name(63, taken)
 			state.Spec.Orders = append(state.Spec.Orders, v1alpha1.NodeOrder{Rollout: holder, RevisionID: v1alpha1.RevisionID(fill(40))})

@@ -157,7 +157,7 @@ func (r *Reconciler) observeSlowly(ctx context.Context, facts plan.Facts, now ti
 	return facts, kept, nil
 }
 
-// heedCompanions counts a node as busy, too, if another rollout that shares its drain would wait there. It reports whether any would.
+// heedCompanions counts a node as busy, too, if another rollout that shares its drain would wait there, and notes its notice. It reports whether any has a say.
 func (r *Reconciler) heedCompanions(facts *plan.Facts, now time.Time) (heeded bool) {
 	for _, judge := range survey.Companions(facts.Rollout, facts.Others, now) {
 		other := judge.Object()
@@ -166,9 +166,9 @@ func (r *Reconciler) heedCompanions(facts *plan.Facts, now time.Time) (heeded bo
 		}
 		theirs := r.Occupancy.Peek(plan.DrainPolicy(other))
 		facts.Occupancy.Loading, heeded = facts.Occupancy.Loading || theirs.Loading, heeded || theirs.Loading
-		for name := range theirs.Loads {
+		for name := range sets.KeySet(theirs.Loads).Union(sets.KeySet(facts.Occupancy.Loads)) {
 			if node := facts.Nodes[name]; node != nil && judge.OwesDrain(node, facts.States[name]) {
-				facts.Occupancy.Heed(name, other.Name, &theirs)
+				facts.Occupancy.Heed(name, other.Name, other.Spec.Drain.NoticePeriod(), &theirs)
 				heeded = true
 			}
 		}

@@ -2,6 +2,7 @@ package drain
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -48,7 +49,18 @@ func (p Policy) RuleFor(pod *corev1.Pod, facts Facts) (Rule, error) {
 			rule.Name, rule.Companion = rule.Name+", for rollout "+c.Name, c.Name
 		}
 	}
+	if rule.Treatment == Evict && !rule.Overdue && len(p.WaitedFor) > 0 && slices.Contains(p.WaitedFor, JobOf(pod)) {
+		rule.Name, rule.Overdue = "another rollout has stopped waiting for it", true
+	}
 	return rule, nil
+}
+
+// NoteWaitedFor returns a run's record with the jobs that a companion waits for now, and without those that have left.
+func NoteWaitedFor(record []v1alpha1.WorkReference, pods Pods) []v1alpha1.WorkReference {
+	jobs := JobsOf(slices.DeleteFunc(slices.Concat(pods.Awaited, pods.Overdue()), func(pod Pod) bool {
+		return pod.Rule.Companion == "" && !slices.Contains(record, JobOf(pod.Pod))
+	}))
+	return jobs[:min(len(jobs), v1alpha1.MaxWarned)]
 }
 
 func (r Rule) strictness() int {

@@ -83,8 +83,9 @@ type Policy struct {
 	TimedOut bool
 	// Due is true once finishWithin allows no more waiting on this node.
 	Due bool
-	// Returning is the run's record on this node.
+	// Returning and WaitedFor are the run's records on this node.
 	Returning []v1alpha1.Returning
+	WaitedFor []v1alpha1.WorkReference
 	// Companions are added by With.
 	Companions []Companion
 }

@@ -60,6 +60,7 @@ type occupant struct {
 	Job
 	start time.Time
 	gpus  int64
+	grace time.Duration
 	// whyLasting is set if the pod is not expected to end, and whyFirm if no deadline would evict it.
 	whyLasting, whyFirm string
 }
@@ -117,6 +118,7 @@ func (x *index) put(ctx context.Context, whole *corev1.Pod) (err error) {
 	switch rule := pod.Rule; {
 	case rule.Waits() || rule.Treatment == drain.Rival:
 		o := occupant{pod: pod.UID, Job: Job{Name: drain.JobOf(whole).String()}, start: podStart(whole), gpus: podGPUs(whole)}
+		o.grace = podGrace(whole, x.policy.Rollout.GracePeriod.Or(0))
 		if o.End = soonest(podEnd(whole), x.limitOf(ctx, o.Name, whole)); pod.Lasts() {
 			o.whyLasting = pod.WhyLasting()
 		}

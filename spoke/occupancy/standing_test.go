@@ -3,6 +3,7 @@ package occupancy
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -54,6 +55,29 @@ func TestALoadSumsUpItsPods(t *testing.T) {
 	got := indexOf(t, drain.Policy{}, gpuPod(2, 1), gpuPod(3, 2), gpuPod(1, 4)).view(time.Now()).Loads["node-0"]
 	if got.GPUs != 7 || got.Oldest.Unix() != 1001 || got.Newest.Unix() != 1003 {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestHowLongALoadMayTakeToShutDown(t *testing.T) {
+	queued := func(pod *corev1.Pod) { pod.Annotations = map[string]string{"kueue.x-k8s.io/workload": "llm"} }
+	for name, tc := range map[string]struct {
+		seconds int64
+		given   v1alpha1.Duration
+		edits   []func(*corev1.Pod)
+		want    time.Duration
+	}{
+		"the slowest pod's own time":       {seconds: 1800, want: 30 * time.Minute},
+		"up to an hour":                    {seconds: math.MaxInt64, want: time.Hour},
+		"the drain's, if it has one":       {seconds: 1800, given: "1m", want: time.Minute},
+		"but not for a job of Kueue's":     {1800, "1m", []func(*corev1.Pod){queued}, 30 * time.Minute},
+		"unless the drain's is the longer": {1800, "2h", []func(*corev1.Pod){queued}, 2 * time.Hour},
+	} {
+		slowest := gpuPod(1, 1, tc.edits...)
+		slowest.Spec.TerminationGracePeriodSeconds = &tc.seconds
+		view := indexOf(t, drain.Policy{Rollout: v1alpha1.Drain{GracePeriod: tc.given}}, slowest, gpuPod(2, 1)).view(time.Now())
+		if got := view.Loads["node-0"].Grace; got != tc.want {
+			t.Errorf("%s: got %s, want %s", name, got, tc.want)
+		}
 	}
 }
 

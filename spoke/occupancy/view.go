@@ -29,8 +29,9 @@ func (v *View) Obstruct(node, why string) {
 }
 
 // Heed adds what another rollout's drain would wait for on a node, where that is more.
-func (v *View) Heed(node, rollout string, other *View) {
+func (v *View) Heed(node, rollout string, notice time.Duration, other *View) {
 	ours, theirs := v.on(node), other.on(node)
+	ours.load.Grace, ours.load.Notice = max(ours.load.Grace, theirs.load.Grace), max(ours.load.Notice, notice)
 	if ours.job.Name == "" && theirs.job.Name != "" {
 		ours.job, ours.load.GPUs, ours.load.Oldest, ours.load.Newest = theirs.job, theirs.load.GPUs, theirs.load.Oldest, theirs.load.Newest
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +28,8 @@ type backlog struct {
 	obstructed, stuck []why
 	// stuckFrom holds when each held node that is blocked will count as stuck.
 	stuckFrom []time.Time
+	// notices and graces have an entry for each busy node that the deadline may clear, and the longest first.
+	notices, graces []time.Duration
 	// jobs are those that are waited for.
 	jobs map[string]awaitedJob
 	// podsMatter is true if some node is to be drained.
@@ -70,6 +73,10 @@ func findBacklog(v *view, nodes *census, deadline time.Time) *backlog {
 			b.add(v, nodes, node, deadline)
 		}
 	}
+	for _, times := range [][]time.Duration{b.notices, b.graces} {
+		slices.Sort(times)
+		slices.Reverse(times)
+	}
 	return b
 }
 
@@ -98,18 +105,24 @@ func (b *backlog) add(v *view, nodes *census, node *corev1.Node, deadline time.T
 	if obstructed {
 		b.obstructed = append(b.obstructed, why{surveyed, name, v.Occupancy.Obstructed[name]})
 	}
-	switch busy := job != nil || obstructed; {
-	case busy && load.Firm != "":
+	busy := job != nil || obstructed
+	switch {
+	case !busy:
+	case load.Firm != "":
 		b.addFirm(name, load)
 		return
 	// No job is evicted to repair drift, or for a node that joined when the time was up.
-	case busy && !deadline.IsZero() && (node.CreationTimestamp.After(deadline) || v.judge.Drifted(node, state)):
+	case !deadline.IsZero() && (node.CreationTimestamp.After(deadline) || v.judge.Drifted(node, state)):
 		b.immovable[name] = true
 		return
-	case v.isDue(name):
+	default:
+		b.notices, b.graces = append(b.notices, load.Notice), append(b.graces, load.Grace)
+	}
+	if v.isDue(name) {
 		b.underWay[home]++
 		return
-	case busy:
+	}
+	if busy {
 		b.busy[home]++
 	}
 	if survey.ControlPlane(node) {

@@ -49,6 +49,17 @@ func (c *cluster) firm(node string, end time.Time) {
 	c.Occupancy.Loads[node] = load
 }
 
+// slow gives busy nodes another rollout's notice, and pods with a grace period.
+func slow(letters string, notice, grace time.Duration) func(*cluster) {
+	return func(c *cluster) {
+		for node := range strings.SplitSeq(letters, "") {
+			load := c.Occupancy.Loads[node]
+			load.Notice, load.Grace = notice, grace
+			c.Occupancy.Loads[node] = load
+		}
+	}
+}
+
 // lasting gives nodes a pod that only a deadline gets past.
 func (c *cluster) lasting(letters string) {
 	c.Occupancy.Obstructed = map[string]string{}
@@ -93,6 +104,11 @@ func TestWhenNodesFallDue(t *testing.T) {
 		"by a strategy":                                  {func(c *cluster) { c.spec().Batches.Strategy = linear }, 2, 3 * oneRound, "A"},
 		"by the notice":                                  {func(c *cluster) { c.spec().Drain.Notice = "2h" }, 2, 2 * (oneRound + time.Hour), "AB"},
 		"by the grace period":                            {func(c *cluster) { c.spec().Drain.GracePeriod = "10m" }, 2, 2 * (oneRound + 10*time.Minute), "AB"},
+		"by the pods' own":                               {slow("abcd", 0, 30*time.Minute), 2, 2 * (oneRound + 30*time.Minute), "AB"},
+		"once, if only one node's are slow":              {slow("d", 0, 30*time.Minute), 2, 2*oneRound + 30*time.Minute, "AB"},
+		"by another rollout's notice":                    {slow("abcd", 3*time.Hour, 0), 2, 2 * (oneRound + 2*time.Hour), "AB"},
+		"once, if it shares only one node":               {slow("a", 3*time.Hour, 0), 2, 2*oneRound + 2*time.Hour, "AB"},
+		"but not if it is shorter":                       {slow("abcd", time.Minute, 0), 2, 2 * oneRound, "AB"},
 		"by the measured time":                           {func(c *cluster) { c.add("z"); c.prove("z") }, 2, 2 * (102*time.Minute + 30*time.Second), "AB"},
 		"by a window's end":                              {window("00:00", "12:00"), 2, 12*time.Hour + 65*time.Minute + oneRound, "AB"},
 		"by a canary's soak":                             {func(c *cluster) { c.spec().Batches.Canary = &v1alpha1.Canary{Soak: "3h"} }, 2, 4*oneRound + 3*time.Hour, "A"},

@@ -128,7 +128,11 @@ func (t *timetable) afterCanary() time.Time {
 // soonestEnd is when all that can be moved would be done, if no job were waited for beyond its notice. It leaves out what is under way.
 func (t *timetable) soonestEnd() time.Time {
 	all, busy := t.fewestRounds(t.queued, t.waiting), t.fewestRounds(t.busy)
-	return t.after(t.after(t.afterCanary(), all-busy, 0), busy, t.spec.Drain.NoticePeriod())
+	end := t.after(t.afterCanary(), all-busy, 0)
+	for round := 0; round < busy && !end.IsZero(); round++ {
+		end = t.after(end, 1, t.notice(round*int(t.slots))) // At best, the nodes with the longest notice go together.
+	}
+	return end
 }
 
 // endByWaiting is the end with no eviction, and what decides it. It is zero if it is unknown.
@@ -175,8 +179,9 @@ func (t *timetable) decidingEnd(jobs []awaitedJob, round time.Duration) (end tim
 // jobsAtRisk returns those that may still run when the deadline has their nodes emptied, the last to end first.
 func (t *timetable) jobsAtRisk() []awaitedJob {
 	jobs := t.lastJobs()
-	end, rounds := t.decidingEnd(jobs, t.round())
-	evictions := t.startBy(rounds).Add(t.spec.Drain.NoticePeriod())
+	_, round := t.round(0)
+	end, rounds := t.decidingEnd(jobs, round)
+	evictions := t.startBy(rounds).Add(t.notice(0))
 	return slices.DeleteFunc(jobs, func(job awaitedJob) bool {
 		return job.firm || !job.End.IsZero() && (job.End.Before(end) || !end.After(evictions))
 	})

@@ -128,22 +128,36 @@ func (t *timetable) roundsLeft(due map[string]int32) map[string]int {
 	return rounds
 }
 
-// lead is how long a round takes until its evictions.
-func (t *timetable) lead() time.Duration { return t.spec.Drain.NoticePeriod() + handOver }
+// notice is that of the busy node with some rank, from 0 for the longest.
+func (t *timetable) notice(rank int) time.Duration {
+	return max(t.spec.Drain.NoticePeriod(), ranked(t.notices, rank))
+}
 
-func (t *timetable) round() time.Duration {
-	return t.lead() + t.spec.Drain.GracePeriod.Or(0) + t.nodeTime + t.nodeTime/slowShare
+// round returns how long a round may take until its evictions, and in all. At worst the slowest nodes are in a round each,
+// so one of them adds its time once, and not to every round.
+func (t *timetable) round(rank int) (lead, length time.Duration) {
+	lead = t.notice(rank) + handOver
+	return lead, lead + max(t.spec.Drain.GracePeriod.Or(0), ranked(t.graces, rank)) + t.nodeTime + t.nodeTime/slowShare
+}
+
+func ranked(times []time.Duration, rank int) time.Duration {
+	if rank >= len(times) {
+		return 0
+	}
+	return times[rank]
 }
 
 // startBy returns when the first of some rounds must begin, or any time in the past if they do not fit any more.
 // A window must stay open until the evictions, since its end releases the nodes that are untouched.
 func (t *timetable) startBy(rounds int) time.Time {
-	lead, round, at := t.lead(), t.round(), t.deadline
-	for ; rounds > 0 && !at.Before(t.now); rounds-- {
-		at = t.calendar.Latest(at.Add(-round), lead)
+	at := t.deadline
+	for rank := 0; rank < rounds && !at.Before(t.now); rank++ {
+		lead, length := t.round(rank)
+		at = t.calendar.Latest(at.Add(-length), lead)
 	}
 	if t.soak > 0 && !at.Before(t.now) {
-		at = t.calendar.Latest(at.Add(-round-t.soak), lead)
+		lead, length := t.round(rounds)
+		at = t.calendar.Latest(at.Add(-length-t.soak), lead)
 	}
 	return at
 }
@@ -152,7 +166,7 @@ func (t *timetable) reached(rounds int) bool { return !t.now.Before(t.startBy(ro
 
 // binds reports whether the deadline may have jobs warned now. No warning is given that the window's end would call off.
 func (t *timetable) binds() bool {
-	return !t.deadline.IsZero() && t.known && t.spec.Open && t.calendar.Earliest(t.now, t.spec.Drain.NoticePeriod()).Equal(t.now)
+	return !t.deadline.IsZero() && t.known && t.spec.Open && t.calendar.Earliest(t.now, t.notice(0)).Equal(t.now)
 }
 
 // wakeTimes are when the deadline begins to close in, to press, and to be missed.

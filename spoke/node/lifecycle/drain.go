@@ -53,7 +53,7 @@ func drainNode(m *moment, r *record) *verdict {
 }
 
 func drainPolicy(m *moment, run *v1alpha1.Run) drain.Policy {
-	policy := drain.Policy{Rollout: m.Rollout.Spec.Drain, Spoke: m.Rollout.Spec.SpokeRules.Drain, Returning: run.Returning}
+	policy := drain.Policy{Rollout: m.Rollout.Spec.Drain, Spoke: m.Rollout.Spec.SpokeRules.Drain, Returning: run.Returning, WaitedFor: run.WaitedFor}
 	policy.Due = m.claim.Due && m.Rollout.Spec.FinishWithin != "" // The claim lags behind the removal of a deadline.
 	timedOut := func(rules *v1alpha1.Drain) bool {
 		timeout := rules.WaitTimeout.Or(0)
@@ -130,6 +130,7 @@ func sortPods(m *moment, run *v1alpha1.Run, policy drain.Policy) (drain.Pods, *v
 		return drain.Pods{}, ask(SortPods{Policy: policy, Ahead: timesOutSoon(m, run, policy), InService: inService})
 	}
 	pods := m.Sorted.Pods
+	run.WaitedFor = drain.NoteWaitedFor(run.WaitedFor, pods)
 	if len(pods.Rivals) > 0 || m.Sorted.WebhookObstacle != "" {
 		callOff(run)
 	}

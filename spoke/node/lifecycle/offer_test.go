@@ -150,14 +150,39 @@ func TestARider(t *testing.T) {
 }
 
 func TestADrainHeedsACompanion(t *testing.T) {
-	w := newWorld(t)
-	w.spec().Drain.BatchPods = v1alpha1.PodsEvict
-	w.hasCompanion()
-	w.runs("train", "Job")
-	w.isPulled()
-	w.sees(preparing, "!for pods to end: apps/train (for rollout driver)")
-	w.Companions = nil
-	w.after(recheck, draining, "waiting for pods to shut down: apps/train")
+	waits := func(w *world) {
+		w.spec().Drain.BatchPods, w.spec().Drain.Notice = v1alpha1.PodsEvict, "1m"
+		w.hasCompanion()
+		w.runs("train", "Job")
+		w.isPulled()
+		w.sees(preparing, "!for pods to end: apps/train (for rollout driver)")
+	}
+	stories{
+		"whose job gets notice once that has closed": func(w *world) {
+			waits(w)
+			w.Companions = nil
+			w.runs("newer", "Job")
+			w.after(recheck, preparing, "!warning Job apps/train of an eviction")
+			w.warns("Job apps/train")
+			w.tells()
+			w.sees(preparing, "!to evict Job apps/train, after notice (another rollout has stopped waiting for it)")
+			w.after(time.Minute, draining, "waiting for pods to shut down: apps/train")
+		},
+		"and is waited for again if that opens again": func(w *world) {
+			waits(w)
+			w.Companions = nil
+			w.after(recheck, preparing, "!warning Job apps/train of an eviction")
+			w.hasCompanion()
+			w.sees(preparing, "!for pods to end: apps/train (for rollout driver)")
+			w.warns("")
+		},
+		"and is forgotten when it has ended": func(w *world) {
+			waits(w)
+			w.deletePods("train")
+			w.sees(changing, "stage apply")
+			w.expect(len(w.run().WaitedFor) == 0, "the run remembers no job")
+		},
+	}.run(t)
 }
 
 func TestANodeWaitsForItsDomain(t *testing.T) {

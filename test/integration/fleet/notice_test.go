@@ -1,7 +1,9 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -29,6 +31,34 @@ func (s *spoke) evictAt(ctx context.Context, pod *corev1.Pod) (string, error) {
 func toCompletion(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyNever }
 
 func overdue(spec *v1alpha1.PackageRolloutSpec) { spec.FinishWithin = "1s" }
+
+// trainGang runs a Job of Kueue, and returns it with its pods on workers 1 and 2, in that order.
+func (s *spoke) trainGang(ctx context.Context, retries int32) (*batchv1.Job, []corev1.Pod) {
+	GinkgoHelper()
+	s.trainingQueue(ctx)
+	job := s.train(ctx, 1, func(job *batchv1.Job) {
+		job.Spec.Parallelism, job.Spec.BackoffLimit = new(int32(2)), &retries
+		job.Spec.Template.Labels, job.Spec.Template.Spec.NodeName = map[string]string{"gang": "true"}, ""
+		job.Spec.Template.Spec.Affinity = &corev1.Affinity{
+			NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{s.worker(1), s.worker(2)}}},
+			}}}},
+			PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
+				TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: job.Spec.Template.Labels},
+			}}},
+		}
+	})
+	var pods corev1.PodList
+	Expect(s.List(ctx, &pods, client.MatchingLabels{batchv1.JobNameLabel: job.Name})).To(Succeed())
+	Expect(pods.Items).To(HaveLen(2))
+	slices.SortFunc(pods.Items, func(a, b corev1.Pod) int { return cmp.Compare(a.Spec.NodeName, b.Spec.NodeName) })
+	return job, pods.Items
+}
+
+func (s *spoke) workloadFor(ctx context.Context, pod *corev1.Pod) (*kueueapi.Workload, error) {
+	wl := &kueueapi.Workload{}
+	return wl, s.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: pod.Annotations[kueueapi.WorkloadAnnotation]}, wl)
+}
 
 var _ = Describe("A job's notice", Label("local"), func() {
 	It("reaches all its pods at a deadline, ends if it exits, is called off with the deadline, and comes whole before its eviction", func(ctx context.Context) {
@@ -68,6 +98,25 @@ var _ = Describe("A job's notice", Label("local"), func() {
 		Eventually(ctx, local.evictAt).WithArguments(leader).Should(BeEmpty())
 	})
 
+	It("comes by itself, as late as its pods' grace period and another rollout's notice allow", func(ctx context.Context) {
+		// A round is the notice, the grace period, five minutes, and 1.25 times the hour that a node is assumed to take.
+		const round, slack = 3*time.Hour + 30*time.Minute + 80*time.Minute, 10 * time.Second
+		job := local.runPod(ctx, 1, toCompletion, func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(1800)) })
+		r := rolloutOf(ctx, "kernel", local, 1).drainingOnly().apply(ctx)
+		Eventually(ctx, local.cordoned).Should(Equal([]int{1}))
+		rolloutOf(ctx, "driver", local, 1).with(draining(v1alpha1.Drain{Notice: "3h"})).apply(ctx).waitsBehind(ctx, r)
+
+		start := time.Now().Truncate(time.Second)
+		r.edit(ctx, func(spec *v1alpha1.PackageRolloutSpec) {
+			spec.FinishWithin = v1alpha1.Duration((round + slack).String())
+		})
+		Eventually(ctx, local.evictAt).WithArguments(job).ShouldNot(BeEmpty())
+		told, err := local.evictAt(ctx, job)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(time.Parse(time.RFC3339, told)).To(BeTemporally(">=", start.Add(slack+3*time.Hour)))
+		Expect(local.runs(ctx, job)).To(BeTrue())
+	})
+
 	It("is not given beside a pod in waitFor, and the rollout says that it is late", func(ctx context.Context) {
 		precious := map[string]string{"kind": "precious"}
 		protected, beside := local.runPod(ctx, 1, labelled(precious)), local.runPod(ctx, 1, toCompletion)
@@ -82,38 +131,39 @@ var _ = Describe("A job's notice", Label("local"), func() {
 	})
 
 	It("ends with a Job of Kueue back in its queue, whole, and with all its retries", func(ctx context.Context) {
-		local.trainingQueue(ctx)
-		job := local.train(ctx, 1, func(job *batchv1.Job) {
-			job.Spec.Parallelism, job.Spec.BackoffLimit = new(int32(2)), new(int32(0))
-			job.Spec.Template.Labels, job.Spec.Template.Spec.NodeName = map[string]string{"gang": "true"}, ""
-			job.Spec.Template.Spec.Affinity = &corev1.Affinity{
-				NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-					MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{local.worker(1), local.worker(2)}}},
-				}}}},
-				PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
-					TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: job.Spec.Template.Labels},
-				}}},
-			}
-		})
-		var first corev1.PodList
-		Expect(local.List(ctx, &first, client.MatchingLabels{batchv1.JobNameLabel: job.Name})).To(Succeed())
-		Expect(first.Items).To(HaveLen(2))
-
+		job, first := local.trainGang(ctx, 0)
 		r := newRollout(local).only(ctx, local, 1).drainingOnly().with(func(spec *v1alpha1.PackageRolloutSpec) {
 			spec.Drain = v1alpha1.Drain{WaitTimeout: "4s", OnWaitTimeout: v1alpha1.OnWaitTimeoutEvict, Notice: "2s"}
 		}).apply(ctx)
 		r.finishes(ctx)
-		for i := range first.Items {
-			Expect(local.runs(ctx, &first.Items[i])).To(BeFalse())
+		for i := range first {
+			Expect(local.runs(ctx, &first[i])).To(BeFalse())
 		}
 		Eventually(ctx, local.latest(job)).Should(HaveField("Status.Ready", HaveValue(BeEquivalentTo(2))))
 		Expect(local.latest(job)(ctx)).To(HaveField("Status.Failed", BeZero()))
-		wl := &kueueapi.Workload{}
-		Expect(local.Get(ctx, client.ObjectKey{Namespace: job.Namespace, Name: first.Items[0].Annotations[kueueapi.WorkloadAnnotation]}, wl)).To(Succeed())
+		wl, err := local.workloadFor(ctx, &first[0])
+		Expect(err).NotTo(HaveOccurred())
 		Expect(wl.Spec.Active).To(HaveValue(BeTrue()))
 		Expect(wl.Labels).NotTo(HaveKey(v1alpha1.LabelPutBack))
 		Expect(wl.Status.SchedulingStats).To(HaveField("Evictions", ConsistOf(And(HaveField("Reason", kueueapi.WorkloadDeactivated), HaveField("Count", BeEquivalentTo(1))))))
 	})
+
+	DescribeTable("ends with only the drained node's pod evicted", func(ctx context.Context, bar func(context.Context, *corev1.Pod)) {
+		_, pods := local.trainGang(ctx, 1)
+		bar(ctx, &pods[0])
+		newRollout(local).only(ctx, local, 1).drainingOnly().with(overdue).with(func(spec *v1alpha1.PackageRolloutSpec) { spec.Drain.Notice = "1s" }).apply(ctx).finishes(ctx)
+		Expect(local.runs(ctx, &pods[0])).To(BeFalse())
+		Expect(local.runs(ctx, &pods[1])).To(BeTrue())
+		Expect(local.workloadFor(ctx, &pods[0])).To(HaveField("Status.SchedulingStats", BeNil()))
+	},
+		Entry("if a disruption budget cannot do without the whole Job", func(ctx context.Context, pod *corev1.Pod) { local.guard(ctx, pod, "gang", 1, 2) }),
+		Entry("if the Job's Workload is marked as MultiKueue's", func(ctx context.Context, pod *corev1.Pod) {
+			wl, err := local.workloadFor(ctx, pod)
+			Expect(err).NotTo(HaveOccurred())
+			mark := `{"metadata":{"labels":{"` + kueueapi.MultiKueueOriginLabel + `":"another-hub"}}}`
+			Expect(local.Patch(ctx, wl, client.RawPatch(types.MergePatchType, []byte(mark)))).To(Succeed())
+		}),
+	)
 
 	It("keeps a deleted rollout on the spoke until its Workload is active again, also after a crash", func(ctx context.Context) {
 		local.trainingQueue(ctx)
@@ -128,8 +178,7 @@ var _ = Describe("A job's notice", Label("local"), func() {
 		Expect(setFinalizers(ctx, `["example.com/checkpoint"]`)).To(Succeed())
 		DeferCleanup(setFinalizers, "null")
 		active := func(ctx context.Context) (*bool, error) {
-			wl := &kueueapi.Workload{}
-			err := local.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: pod.Annotations[kueueapi.WorkloadAnnotation]}, wl)
+			wl, err := local.workloadFor(ctx, pod)
 			return wl.Spec.Active, err
 		}
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -109,6 +110,10 @@ func (r *rollout) waitsBehind(ctx context.Context, holder *rollout) *rollout {
 	return r
 }
 
+func ignoringWindows(spec *v1alpha1.PackageRolloutSpec) {
+	spec.MaintenanceOverride = &v1alpha1.MaintenanceOverride{Ignore: v1alpha1.OverrideWindows, Reason: "a CVE"}
+}
+
 var _ = Describe("One drain", func() {
 	DescribeTable("serves three rollouts, which take turns on each node", func(ctx context.Context, on **spoke, workers []int, quota, maxNodes int) {
 		s := *on
@@ -156,7 +161,7 @@ var _ = Describe("One drain", func() {
 		Entry("though each has a slot, and takes one node at a time", Label("local"), &local, []int{1, 2, 3}, 3, 1),
 	)
 
-	It("spares a pod that another rollout waits for, until that one is paused", Label("local"), func(ctx context.Context) {
+	It("spares a pod that another rollout waits for, until that one is paused, and then gives it notice", Label("local"), func(ctx context.Context) {
 		job := local.runPod(ctx, 1, training)
 		// It is told to evict only once it has the node, so that the other cannot get there first.
 		hasty := rolloutOf(ctx, "kernel", local, 1).drainingOnly().apply(ctx)
@@ -170,11 +175,69 @@ var _ = Describe("One drain", func() {
 		Expect(local.runs(ctx, job)).To(BeTrue())
 
 		patient.edit(ctx, switching(true, false))
+		Eventually(ctx, local.evictAt).WithArguments(job).ShouldNot(BeEmpty())
+		Eventually(ctx, hasty.ready).Should(says(v1alpha1.ReasonRunning, "after notice (another rollout has stopped waiting for it)"))
+		Expect(local.runs(ctx, job)).To(BeTrue())
+		local.endPod(ctx, job)
 		hasty.finishes(ctx)
-		Expect(local.runs(ctx, job)).To(BeFalse())
 		Expect(local.cordoned(ctx)).To(BeEmpty())
 		Expect(local.state(1)(ctx)).To(HaveField("Status.Run", And(HaveField("Job", hasty.jobs(ctx)[0].Name), HaveField("OfferTime", BeNil()))))
 		Expect(local.stages(patient, 1)()).To(BeEmpty())
+	})
+
+	DescribeTable("neither waits for nor lends to a rollout that is not open", Label("local"), func(ctx context.Context, shut func(context.Context, *rollout) (open func())) {
+		precious := map[string]string{"kind": "precious"}
+		cordons, service := local.countCordons(ctx), local.runPod(ctx, 1, labelled(precious))
+		later := rolloutOf(ctx, "driver", local, 1).rebooting().with(func(spec *v1alpha1.PackageRolloutSpec) {
+			spec.Drain.WaitFor = []v1alpha1.PodMatch{{PodSelector: &metav1.LabelSelector{MatchLabels: precious}}}
+		})
+		open := shut(ctx, later)
+
+		rolloutOf(ctx, "kernel", local, 1).rebooting().with(ignoringWindows).apply(ctx).finishes(ctx)
+		Expect(local.runs(ctx, service)).To(BeFalse())
+		Expect(local.state(1)(ctx)).To(HaveField("Status.Run.OfferTime", BeNil()))
+		Expect(local.cordoned(ctx)).To(BeEmpty())
+		Expect(local.stages(later, 1)()).To(BeEmpty())
+
+		open()
+		later.finishes(ctx)
+		Expect(later.admitted(ctx)).To(Equal([]int32{1}))
+		Eventually(cordons).Should(Equal(map[string]int{local.worker(1): 2}))
+	},
+		Entry("for its wave", func(ctx context.Context, r *rollout) func() {
+			r.Spec.Waves = []v1alpha1.Wave{{Name: "prod", SpokeSelector: selecting(local), Approval: v1alpha1.ApprovalManual}}
+			Eventually(ctx, r.apply(ctx).progressOn(local)).Should(says(v1alpha1.ReasonWaiting, "approves wave prod"))
+			return func() { r.command(ctx, "approve") }
+		}),
+		Entry("for its window", func(ctx context.Context, r *rollout) func() {
+			day := v1alpha1.Days(time.Now().UTC().AddDate(0, 0, 4).Format("Monday"))
+			local.maintain(ctx, v1alpha1.Maintenance{TimeZone: "UTC", Windows: []v1alpha1.Window{{Days: []v1alpha1.Days{day}, Start: "10:00", End: "12:00"}}})
+			Eventually(ctx, r.apply(ctx).ready).Should(says(v1alpha1.ReasonOutsideWindow))
+			return func() { r.edit(ctx, ignoringWindows) }
+		}),
+	)
+
+	It("hands a rack on only when all its nodes are drained", Label("local"), func(ctx context.Context) {
+		local.rack(ctx, "a", 1, 2)
+		local.setQuota(ctx, 2)
+		cordons := local.countCordons(ctx)
+		rebootFirst, rebootSecond := local.label(ctx, 1, kubelet.LabelStuckReboot), local.label(ctx, 2, kubelet.LabelStuckReboot)
+		lender := rolloutOf(ctx, "kernel", local, 1, 2).rebooting().apply(ctx)
+		for worker := 1; worker <= 2; worker++ {
+			Eventually(local.stages(lender, worker)).Should(ContainElement("kernel/interrupt"))
+		}
+		rider := rolloutOf(ctx, "driver", local, 1, 2).drainingOnly().with(byRack).apply(ctx).waitsBehind(ctx, lender)
+
+		rebootFirst(ctx)
+		Eventually(ctx, local.statusOf(rider)).Should(HaveField("InLine", ConsistOf(local.worker(1))))
+		Consistently(ctx, local.state(1), "2s").Should(HaveField("Status.Run.Phase", v1alpha1.NodeOffered))
+		Expect(local.stages(rider, 0)()).To(BeEmpty())
+
+		rebootSecond(ctx)
+		rider.finishes(ctx)
+		lender.finishes(ctx)
+		Expect(rider.admitted(ctx)).To(BeEmpty())
+		Expect(cordons()).To(Equal(map[string]int{local.worker(1): 1, local.worker(2): 1}))
 	})
 
 	It("goes no further than a rider that fails, whose node keeps the lender's slot until it is mended", Label("local"), func(ctx context.Context) {

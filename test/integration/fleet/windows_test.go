@@ -53,9 +53,7 @@ var _ = Describe("Maintenance windows", Label("local"), func() {
 		By("heeding a freeze under an override of windows, and going on when it ends")
 		schedule.Freezes = []v1alpha1.Freeze{{Name: "launch", End: momentIn(3 * time.Second)}}
 		local.maintain(ctx, schedule)
-		r.edit(ctx, func(spec *v1alpha1.PackageRolloutSpec) {
-			spec.MaintenanceOverride = &v1alpha1.MaintenanceOverride{Ignore: v1alpha1.OverrideWindows, Reason: "a CVE"}
-		})
+		r.edit(ctx, ignoringWindows)
 		r.finishes(ctx)
 		Expect(time.Parse(time.RFC3339, string(schedule.Freezes[0].End))).To(BeTemporally("<=", r.jobs(ctx)[0].CreationTimestamp.Time))
 		Eventually(ctx, local.status).Should(HaveField("Maintenance.State", v1alpha1.MaintenanceClosed))
