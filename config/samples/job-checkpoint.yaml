@@ -17,6 +17,7 @@ spec:
       containers:
       - name: train
         image: busybox:1.37
+        resources: {requests: {cpu: 100m}}
         command: [sh, -c]
         args:
         - |

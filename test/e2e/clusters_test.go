@@ -46,7 +46,7 @@ func describeFleet(ctx context.Context) {
 	for _, query := range []struct{ cluster, args string }{
 		{fleet.HubName, "get spokes,packagerollouts,packagejobs,workloads,pods -A -o wide"},
 		{fleet.HubName, "logs -n " + fleet.Namespace + " --tail=60 deployment/" + fleet.HubDeployment},
-		{spokeName, "get nodes,spokerollouts,nodestates,packagejobs,jobs,pods -A -o wide"},
+		{spokeName, "get nodes,spokerollouts,nodestates,packagejobs,workloads,jobs,pods -A -o wide"},
 		{spokeName, "get nodestates -o yaml"},
 		{spokeName, "logs -n " + fleet.Namespace + " --tail=60 deployment/" + fleet.SpokeDeployment},
 	} {
@@ -162,6 +162,17 @@ func bystanders(ctx context.Context, namespace, name string, replicas int) *apps
 				},
 			},
 		},
+	}
+}
+
+// borrowShell gives a pod's container its host's programs and logs, since no image here has a shell.
+func borrowShell(ctx context.Context, pod *corev1.PodSpec) {
+	GinkgoHelper()
+	container := &pod.Containers[0]
+	container.Image = pauseImage(ctx)
+	for name, dir := range map[string]string{"bin": "/bin", "lib": "/lib", "lib64": "/lib64", "usr": "/usr", "log": "/var/log"} {
+		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: dir}}})
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: dir, ReadOnly: true})
 	}
 }
 

@@ -187,20 +187,17 @@ func guardedService(ctx context.Context, nodes ...string) *appsv1.Deployment {
 	return deployment
 }
 
-// jobUntil is a bystander that succeeds once a file in /var/log appears on its host. It borrows the host's shell, since no image here has one.
+// jobUntil is a bystander that succeeds once a file in /var/log appears on its host.
 func jobUntil(ctx context.Context, node, file string) *batchv1.Job {
 	GinkgoHelper()
 	pod := corev1.PodSpec{
 		NodeSelector: map[string]string{corev1.LabelHostname: node}, RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(1)),
 		Containers: []corev1.Container{{
-			Name: "train", Image: pauseImage(ctx),
+			Name:    "train",
 			Command: []string{"/bin/sh", "-c", `until [ -e "$0" ]; do /bin/sleep 1; done`, file, "training", bystanderMark},
 		}},
 	}
-	for name, dir := range map[string]string{"bin": "/bin", "lib": "/lib", "lib64": "/lib64", "usr": "/usr", "log": "/var/log"} {
-		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: dir}}})
-		pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: name, MountPath: dir, ReadOnly: true})
-	}
+	borrowShell(ctx, &pod)
 	return &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "training"},
 		Spec:       batchv1.JobSpec{BackoffLimit: new(int32(0)), Template: corev1.PodTemplateSpec{Spec: pod}},

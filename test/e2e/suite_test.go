@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
 	"fleetwright.dev/fleetwright/test/fleet"
@@ -137,6 +138,7 @@ func clientFor(config *rest.Config) client.Client {
 	scheme := runtime.NewScheme()
 	Expect(clientgoscheme.AddToScheme(scheme)).To(Succeed())
 	Expect(v1alpha1.AddToScheme(scheme)).To(Succeed())
+	Expect(kueueapi.AddToScheme(scheme)).To(Succeed())
 	c, err := client.New(config, client.Options{Scheme: scheme})
 	Expect(err).NotTo(HaveOccurred())
 	return c
