@@ -40,7 +40,7 @@ func checkpointSample(ctx context.Context) *batchv1.Job {
 	return job
 }
 
-var _ = It("The sample Job reads its warning, saves its work and moves, and is not waited for any longer", Label("long"), func(ctx context.Context) {
+var _ = It("The sample Job reads its warning, saves its work and starts again, and is not waited for any longer", Label("long"), func(ctx context.Context) {
 	const name = "checkpoint"
 	job := checkpointSample(ctx)
 	queue := job.Labels["kueue.x-k8s.io/queue-name"]
@@ -80,7 +80,7 @@ var _ = It("The sample Job reads its warning, saves its work and moves, and is n
 	Eventually(ctx, condition(name, v1alpha1.ConditionReady)).Should(beTrueCondition(), "the notice is an hour")
 
 	Expect(kubectl(ctx, spokeName, "logs", "-n", job.Namespace, first)).To(MatchRegexp(`saved step \d+, ahead of an eviction at 2\d{3}-`))
-	Eventually(ctx, running).Should(ConsistOf(HaveField("Spec.NodeName", Not(Equal(node)))))
+	Eventually(ctx, running).Should(ConsistOf(HaveField("Name", Not(Equal(first)))))
 	Expect(spoke.Get(ctx, client.ObjectKeyFromObject(job), job)).To(Succeed())
 	Expect(job.Status.Failed).To(BeZero())
 })

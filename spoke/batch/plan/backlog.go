@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
+	"fleetwright.dev/fleetwright/spoke/batch/policy"
 	"fleetwright.dev/fleetwright/spoke/occupancy"
 	"fleetwright.dev/fleetwright/spoke/survey"
 )
@@ -28,8 +29,8 @@ type backlog struct {
 	obstructed, stuck []why
 	// stuckFrom holds when each held node that is blocked will count as stuck.
 	stuckFrom []time.Time
-	// notices and graces have an entry for each busy node that the deadline may clear, and the longest first.
-	notices, graces []time.Duration
+	// notices and graces have an entry for each busy node that the deadline may clear, and the longest first. noticesToGive leaves out those that are Due.
+	notices, graces, noticesToGive []time.Duration
 	// jobs are those that are waited for.
 	jobs map[string]awaitedJob
 	// podsMatter is true if some node is to be drained.
@@ -49,7 +50,7 @@ type awaitedJob struct {
 const stuckAfter = 15 * time.Minute
 
 // findBacklog takes a zero deadline for none.
-func findBacklog(v *view, nodes *census, deadline time.Time) *backlog {
+func findBacklog(v *view, nodes *census, deadline time.Time, calendar *policy.Calendar) *backlog {
 	b := &backlog{
 		queued: map[string]int32{}, waiting: map[string]int32{}, underWay: map[string]int32{}, busy: map[string]int32{}, controlPlanes: map[string]int32{},
 		reluctant: map[string]int32{}, immovable: map[string]bool{}, jobs: map[string]awaitedJob{},
@@ -70,10 +71,10 @@ func findBacklog(v *view, nodes *census, deadline time.Time) *backlog {
 			b.underWay[home]++
 			b.noteBlocked(v, node.Name)
 		} else {
-			b.add(v, nodes, node, deadline)
+			b.add(v, nodes, node, deadline, calendar)
 		}
 	}
-	for _, times := range [][]time.Duration{b.notices, b.graces} {
+	for _, times := range [][]time.Duration{b.notices, b.graces, b.noticesToGive} {
 		slices.Sort(times)
 		slices.Reverse(times)
 	}
@@ -92,12 +93,12 @@ func (b *backlog) noteBlocked(v *view, node string) {
 }
 
 // add counts a node that has yet to be emptied.
-func (b *backlog) add(v *view, nodes *census, node *corev1.Node, deadline time.Time) {
+func (b *backlog) add(v *view, nodes *census, node *corev1.Node, deadline time.Time, calendar *policy.Calendar) {
 	name, home, state := node.Name, nodes.home[node.Name], v.States[node.Name]
 	job, load, obstructed := nodes.jobOn(name), nodes.loadOn(v, name), v.Occupancy.Obstructed[name] != "" && v.drains(name)
 	if job != nil {
-		if keeper := v.keeperOf(name, deadline); keeper != "" && load.Firm == "" {
-			load.Firm, load.FirmEnd = word(keptByRollout, keeper), job.End
+		if load.Firm == "" {
+			load.Firm, load.FirmEnd = v.firmForOthers(name, deadline, calendar), job.End
 		}
 		known, seen := b.jobs[job.Name]
 		b.jobs[job.Name] = awaitedJob{*job, earliest(known.since, load.Oldest), append(known.homes, home), load.Firm != "" && (known.firm || !seen)}
@@ -124,6 +125,7 @@ func (b *backlog) add(v *view, nodes *census, node *corev1.Node, deadline time.T
 	}
 	if busy {
 		b.busy[home]++
+		b.noticesToGive = append(b.noticesToGive, load.Notice)
 	}
 	if survey.ControlPlane(node) {
 		b.controlPlanes[home]++
@@ -133,6 +135,21 @@ func (b *backlog) add(v *view, nodes *census, node *corev1.Node, deadline time.T
 	} else if b.queued[home]++; obstructed {
 		b.reluctant[home]++
 	}
+}
+
+// firmForOthers says why another rollout keeps the deadline from clearing a busy node, if one does.
+func (v *view) firmForOthers(node string, deadline time.Time, calendar *policy.Calendar) string {
+	if keeper := v.keeperOf(node, deadline); keeper != "" {
+		return word(keptByRollout, keeper)
+	}
+	notice := v.Occupancy.Loads[node].Notice
+	if deadline.IsZero() || notice <= v.spec.Drain.NoticePeriod() || v.isDue(node) {
+		return ""
+	}
+	if warning := calendar.Earliest(v.now, notice); warning.IsZero() || warning.After(deadline) && warning.After(v.now) {
+		return word(noticeTooLong, notice.String())
+	}
+	return ""
 }
 
 func (b *backlog) addFirm(node string, load occupancy.Load) {

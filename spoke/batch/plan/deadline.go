@@ -83,7 +83,7 @@ func callDue(g *situation, t *timetable, nodes *census, book ledger, wait jobWai
 		// A node can give way only once its run says that it waits, and no longer once it is due.
 		c := compartments.Find(home)
 		maySwap := untouched(run) && !waitsUntouched(run) && c != nil && len(c.Idle) > 0
-		return due || maySwap || !g.pressure.pressed[home] || t.immovable[node] || !waitsForPods(g.view, nodes, node)
+		return due || maySwap || !g.pressure.pressed[home] || t.immovable[node] || !waitsForPods(g.view, nodes, node) || !t.staysOpen(g.Occupancy.Loads[node].Notice)
 	})
 	if !g.mayWork {
 		return book

@@ -111,6 +111,7 @@ func TestWhenNodesFallDue(t *testing.T) {
 		"but not if it is shorter":                       {slow("abcd", time.Minute, 0), 2, 2 * oneRound, "AB"},
 		"by the measured time":                           {func(c *cluster) { c.add("z"); c.prove("z") }, 2, 2 * (102*time.Minute + 30*time.Second), "AB"},
 		"by a window's end":                              {window("00:00", "12:00"), 2, 12*time.Hour + 65*time.Minute + oneRound, "AB"},
+		"not by a notice that fits no window":            {func(c *cluster) { window("00:00", "12:00")(c); slow("d", 13*time.Hour, 0)(c) }, 2, 12*time.Hour + 65*time.Minute + oneRound, "AB"},
 		"by a canary's soak":                             {func(c *cluster) { c.spec().Batches.Canary = &v1alpha1.Canary{Soak: "3h"} }, 2, 4*oneRound + 3*time.Hour, "A"},
 		"Rolling takes only those that do not fit later": {func(c *cluster) { rolls(c); delete(c.Nodes, "d") }, 2, 2 * oneRound, "aB"},
 		"with the rest of their jobs":                    {func(c *cluster) { rolls(c); delete(c.Nodes, "d"); c.run("x", "ab", 0) }, 2, 2 * oneRound, "AB"},
@@ -177,6 +178,12 @@ func TestWhatADeadlineDoes(t *testing.T) {
 		"no warning outlasts its window": {late(func(c *cluster) {
 			c.spec().SpokeRules.Maintenance = &v1alpha1.Maintenance{Windows: []v1alpha1.Window{{Start: "23:00", End: "00:30"}}}
 		}), "ab"},
+		"nor one that another rollout makes longer": {func(c *cluster) {
+			c.spec().FinishWithin, c.spec().SpokeRules.Maintenance = "48h", &v1alpha1.Maintenance{Windows: []v1alpha1.Window{{End: "04:00"}}}
+			slow("a", 3*time.Hour, 0)(c)
+			c.waitOn(2)
+			c.before(21*time.Hour + 5*time.Minute)
+		}, "aB"},
 		"a closed spec warns nobody": {func(c *cluster) { c.waitOn(2); c.spec().Open = false; c.before(0) }, "ab"},
 		"a stale view hides no waiter": {func(c *cluster) {
 			c.waitOn(2)
@@ -309,6 +316,17 @@ func TestTheEstimate(t *testing.T) {
 				c.spec().SpokeRules.Maintenance = &v1alpha1.Maintenance{Windows: []v1alpha1.Window{{End: "00:30"}}}
 			}, 0, true, "no window ahead",
 		},
+		"or another rollout's notice": {slow("abcd", 13*time.Hour, 0), 28, true, "after drain.notice"},
+		"or one that fits no window": {func(c *cluster) {
+			c.spec().SpokeRules.Maintenance = &v1alpha1.Maintenance{Windows: []v1alpha1.Window{{End: "12:00"}}}
+			slow("d", 13*time.Hour, 0)(c)
+		}, 0, true, "node d shares its drain with a rollout whose notice of 13h0m0s fits no window"},
+		"but not for one that has been given": {func(c *cluster) {
+			slow("a", 12*time.Hour, 0)(c)
+			c.waitOn(2)
+			c.before(2*oneRound + 11*time.Hour)
+			c.before(5 * time.Hour)
+		}, 24, false, ""},
 		"or a long pause": {func(c *cluster) { c.spec().Paused = true; c.before(time.Hour) }, 0, true, "the rollout is paused"},
 	} {
 		c := hurried()

@@ -130,7 +130,8 @@ func (t *timetable) soonestEnd() time.Time {
 	all, busy := t.fewestRounds(t.queued, t.waiting), t.fewestRounds(t.busy)
 	end := t.after(t.afterCanary(), all-busy, 0)
 	for round := 0; round < busy && !end.IsZero(); round++ {
-		end = t.after(end, 1, t.notice(round*int(t.slots))) // At best, the nodes with the longest notice go together.
+		// At best, the nodes with the longest notice go together.
+		end = t.after(end, 1, max(t.spec.Drain.NoticePeriod(), ranked(t.noticesToGive, round*int(t.slots))))
 	}
 	return end
 }
@@ -181,7 +182,7 @@ func (t *timetable) jobsAtRisk() []awaitedJob {
 	jobs := t.lastJobs()
 	_, round := t.round(0)
 	end, rounds := t.decidingEnd(jobs, round)
-	evictions := t.startBy(rounds).Add(t.notice(0))
+	evictions := t.startBy(rounds).Add(t.spec.Drain.NoticePeriod())
 	return slices.DeleteFunc(jobs, func(job awaitedJob) bool {
 		return job.firm || !job.End.IsZero() && (job.End.Before(end) || !end.After(evictions))
 	})

@@ -45,9 +45,9 @@ func newTimetable(v *view, nodes *census, status *v1alpha1.SpokeRolloutStatus, q
 	if status.Outlook != nil && v.finishWithin() > 0 {
 		t.deadline = t.open.Add(v.finishWithin())
 	}
-	t.backlog, t.nodeTime = findBacklog(v, nodes, t.deadline), cmp.Or(t.measured, assumedNodeTime)
-	t.compartments, t.known = nodes.compartments.Settled(v.spec.Batches.ResetPolicy), podsRead || !t.podsMatter
 	t.calendar = policy.NewCalendar(v.spec, v.now)
+	t.backlog, t.nodeTime = findBacklog(v, nodes, t.deadline, t.calendar), cmp.Or(t.measured, assumedNodeTime)
+	t.compartments, t.known = nodes.compartments.Settled(v.spec.Batches.ResetPolicy), podsRead || !t.podsMatter
 	if c := status.Canary; v.spec.Batches.Canary != nil && !isComplete(status.FirstBatch) && (c == nil || c.Scope != scope(v.spec) || !c.Passed && c.SoakEndTime == nil) {
 		t.soak = v.spec.Batches.Canary.Soak.Or(v1alpha1.DefaultCanarySoak)
 	}
@@ -128,15 +128,10 @@ func (t *timetable) roundsLeft(due map[string]int32) map[string]int {
 	return rounds
 }
 
-// notice is that of the busy node with some rank, from 0 for the longest.
-func (t *timetable) notice(rank int) time.Duration {
-	return max(t.spec.Drain.NoticePeriod(), ranked(t.notices, rank))
-}
-
 // round returns how long a round may take until its evictions, and in all. At worst the slowest nodes are in a round each,
 // so one of them adds its time once, and not to every round.
 func (t *timetable) round(rank int) (lead, length time.Duration) {
-	lead = t.notice(rank) + handOver
+	lead = max(t.spec.Drain.NoticePeriod(), ranked(t.notices, rank)) + handOver
 	return lead, lead + max(t.spec.Drain.GracePeriod.Or(0), ranked(t.graces, rank)) + t.nodeTime + t.nodeTime/slowShare
 }
 
@@ -164,9 +159,14 @@ func (t *timetable) startBy(rounds int) time.Time {
 
 func (t *timetable) reached(rounds int) bool { return !t.now.Before(t.startBy(rounds)) }
 
-// binds reports whether the deadline may have jobs warned now. No warning is given that the window's end would call off.
+// binds reports whether the deadline may have jobs warned now.
 func (t *timetable) binds() bool {
-	return !t.deadline.IsZero() && t.known && t.spec.Open && t.calendar.Earliest(t.now, t.notice(0)).Equal(t.now)
+	return !t.deadline.IsZero() && t.known && t.spec.Open && t.staysOpen(t.spec.Drain.NoticePeriod())
+}
+
+// staysOpen reports whether a warning that is given now would not be called off by the window's end.
+func (t *timetable) staysOpen(notice time.Duration) bool {
+	return t.calendar.Earliest(t.now, notice).Equal(t.now)
 }
 
 // wakeTimes are when the deadline begins to close in, to press, and to be missed.

@@ -63,6 +63,7 @@ const (
 const (
 	surveyed            cause = "node {node} {detail}"
 	leftToSuperior      cause = "node {node} is left to rollout {detail}, which has a higher priority"
+	noticeTooLong       cause = "shares its drain with a rollout whose notice of {detail} fits no window before the deadline"
 	keptByRollout       cause = "is held by rollout {detail}, which waits for its jobs; give this rollout a higher priority than that one"
 	awaitsTaint         cause = "node {node} is about to get the startup taint"
 	awaitsControlPlane  cause = "node {node} is a control plane, and waits while {detail}"
