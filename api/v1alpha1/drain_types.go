@@ -161,6 +161,6 @@ type Returning struct {
 	// +kubebuilder:validation:MaxLength=400
 	Owner string `json:"owner"`
 
-	// time is when the first such pod of that owner was evicted.
+	// time is when the first such pod of that owner was evicted, or just after its newest pod there was made, if that is later.
 	Time metav1.Time `json:"time"`
 }

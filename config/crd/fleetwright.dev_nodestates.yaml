@@ -1272,7 +1272,8 @@ spec:
                           type: string
                         time:
                           description: time is when the first such pod of that owner
-                            was evicted.
+                            was evicted, or just after its newest pod there was made,
+                            if that is later.
                           format: date-time
                           type: string
                       required:

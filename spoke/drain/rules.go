@@ -236,13 +236,21 @@ func (p Policy) returned(pod *corev1.Pod) bool {
 
 // NoteEvicted adds to a run's record, if an evicted pod's successor could land on the node. A pod that is
 // newer than the first eviction has shown that it can, as those do that name their node. first may be nil.
-func NoteEvicted(record []v1alpha1.Returning, pod *corev1.Pod, first *metav1.Time, now metav1.Time) []v1alpha1.Returning {
+// before holds the node's pods as they were before the eviction.
+func NoteEvicted(record []v1alpha1.Returning, pod *corev1.Pod, before []corev1.Pod, first *metav1.Time, now metav1.Time) []v1alpha1.Returning {
 	owner := ownerName(pod)
 	returns := ignoresCordon(pod) || first != nil && first.Before(&pod.CreationTimestamp)
 	if !returns || len(record) >= v1alpha1.MaxReturning || slices.ContainsFunc(record, func(r v1alpha1.Returning) bool { return r.Owner == owner }) {
 		return record
 	}
-	return append(record, v1alpha1.Returning{Owner: owner, Time: now})
+	// Times are whole seconds, and the API server's clock may be ahead. No pod that was there may pass for a successor.
+	since := now
+	for i := range before {
+		if made := before[i].CreationTimestamp; ownerName(&before[i]) == owner && !made.Before(&since) {
+			since = metav1.NewTime(made.Add(time.Second))
+		}
+	}
+	return append(record, v1alpha1.Returning{Owner: owner, Time: since})
 }
 
 func ownerName(pod *corev1.Pod) string {

@@ -61,14 +61,22 @@ func scratch(pod *corev1.Pod, _ *Policy) {
 func evictedAt(seconds int64) edit {
 	return func(pod *corev1.Pod, p *Policy) {
 		pod.CreationTimestamp = metav1.Unix(100, 0)
-		p.Returning = NoteEvicted(nil, pod, nil, metav1.Unix(100+seconds, 0))
+		p.Returning = NoteEvicted(nil, pod, nil, nil, metav1.Unix(100+seconds, 0))
+	}
+}
+
+// thereAt has this very pod on the node at an eviction, some seconds after its creation.
+func thereAt(seconds int64) edit {
+	return func(pod *corev1.Pod, p *Policy) {
+		pod.CreationTimestamp = metav1.Unix(100, 0)
+		p.Returning = NoteEvicted(nil, pod, []corev1.Pod{*pod}, nil, metav1.Unix(100+seconds, 0))
 	}
 }
 
 // landedAgain has a pod like this one evicted that came after the first eviction.
 func landedAgain(pod *corev1.Pod, p *Policy) {
 	pod.CreationTimestamp = metav1.Unix(100, 0)
-	p.Returning = NoteEvicted(nil, pod, new(metav1.Unix(90, 0)), metav1.Unix(100, 0))
+	p.Returning = NoteEvicted(nil, pod, nil, new(metav1.Unix(90, 0)), metav1.Unix(100, 0))
 }
 
 func label(key, value string) edit {
@@ -111,6 +119,8 @@ func TestSort(t *testing.T) {
 		"and one that tolerates the cordon":              {[]edit{toleratesAll}, "evict"},
 		"whose successor stays":                          {[]edit{toleratesAll, evictedAt(0)}, ""},
 		"but not an older pod of its controller":         {[]edit{toleratesAll, evictedAt(1)}, "evict"},
+		"even one of the same second":                    {[]edit{toleratesAll, thereAt(0)}, "evict"},
+		"or one that is newer by the API server's clock": {[]edit{toleratesAll, thereAt(-5)}, "evict"},
 		"nor another controller's new one":               {[]edit{toleratesAll, evictedAt(0), ownedBy("apps/v1", "ReplicaSet", "other")}, "evict"},
 		"a pod that a cordon keeps off is evicted again": {[]edit{evictedAt(0)}, "evict"},
 		"one that names its node is not, for ever":       {[]edit{landedAgain}, ""},

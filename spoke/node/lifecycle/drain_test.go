@@ -149,6 +149,7 @@ func TestADrain(t *testing.T) {
 			tolerant()
 			w.isPulled()
 			w.sees(draining, "apps/web")
+			w.sees(draining, "apps/web") // It was made in the second of its eviction, and is no successor for that.
 			w.deletePods("web")
 			w.now = w.now.Add(time.Second)
 			tolerant()

@@ -55,7 +55,7 @@ func open(facts Facts, now time.Time) (*moment, *record) {
 }
 
 func (r *record) noteEvicted(m *moment, pod drain.Pod) {
-	r.run.Returning = drain.NoteEvicted(r.run.Returning, pod.Pod, r.run.FirstEvictionTime, m.stamp())
+	r.run.Returning = drain.NoteEvicted(r.run.Returning, pod.Pod, m.Pods, r.run.FirstEvictionTime, m.stamp())
 	r.run.FirstEvictionTime = cmp.Or(r.run.FirstEvictionTime, new(m.stamp()))
 }
 
