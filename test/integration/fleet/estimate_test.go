@@ -42,3 +42,10 @@ var _ = Describe("The estimate", Label("local"), func() {
 		Expect(plugin("plan " + r.Name)(ctx)).To(unknown)
 	})
 })
+
+var _ = It("A plan warns of a batch that could take every replica of a service", Label("local"), func(ctx context.Context) {
+	local.serve(ctx, 1)
+	const warning = "every ready replica of ReplicaSet default/service-"
+	Eventually(ctx, plugin("plan -f "+newRollout(local).only(ctx, local, 1).rebooting().file())).Should(exitsWith(cli.ExitOK, warning))
+	Expect(plugin("plan -f " + newRollout(local).only(ctx, local, 2).rebooting().file())(ctx)).To(And(exitsWith(cli.ExitOK), HaveField("Stdout", Not(ContainSubstring(warning)))))
+})

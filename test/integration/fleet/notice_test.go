@@ -117,6 +117,22 @@ var _ = Describe("A job's notice", Label("local"), func() {
 		Expect(local.runs(ctx, job)).To(BeTrue())
 	})
 
+	It("is not given where the window would close first, and then clears a whole rack", func(ctx context.Context) {
+		local.rack(ctx, "a", 1, 2)
+		local.maintain(ctx, v1alpha1.Maintenance{Freezes: []v1alpha1.Freeze{{Name: "launch", Start: momentIn(30 * time.Minute)}}})
+		job := local.runPod(ctx, 2, toCompletion)
+		r := newRollout(local).only(ctx, local, 1, 2).drainingOnly().with(byRack).with(overdue).apply(ctx)
+		Eventually(ctx, r.ready).Should(HaveField("Message", ContainSubstring("late on "+local.name)))
+		Eventually(ctx, local.cordoned).Should(Equal([]int{1, 2}))
+		Consistently(ctx, local.evictAt).WithArguments(job).WithTimeout(2 * time.Second).Should(BeEmpty())
+		Expect(local.stages(r, 0)()).To(BeEmpty())
+
+		r.edit(ctx, func(spec *v1alpha1.PackageRolloutSpec) { spec.Drain.Notice = "2s" })
+		r.finishes(ctx)
+		Expect(local.runs(ctx, job)).To(BeFalse())
+		Expect(r.admitted(ctx)).To(Equal([]int32{2}))
+	})
+
 	It("is not given beside a pod in waitFor, and the rollout says that it is late", func(ctx context.Context) {
 		precious := map[string]string{"kind": "precious"}
 		protected, beside := local.runPod(ctx, 1, labelled(precious)), local.runPod(ctx, 1, toCompletion)

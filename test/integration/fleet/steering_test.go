@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"slices"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"fleetwright.dev/fleetwright/api/v1alpha1"
+	"fleetwright.dev/fleetwright/test/fleet/sim/kubelet"
 )
 
 func steeredFrom(node *corev1.Node) bool {
@@ -70,5 +72,28 @@ var _ = Describe("Steering", Label("local"), func() {
 		r.delete(ctx, metav1.DeletePropagationBackground)
 		Eventually(ctx, r.gone).Should(BeTrue())
 		Expect(local.node(ctx, 3).Spec.Taints).To(Equal([]corev1.Taint{theirs}))
+	})
+
+	It("begins after the canary's soak, heeds the Spoke's switch, and ends with a failure", func(ctx context.Context) {
+		steer := func(ctx context.Context, steering v1alpha1.Steering) {
+			local.editSpec(ctx, func(spec *v1alpha1.SpokeSpec) { spec.Drain.Steering = steering })
+		}
+		local.label(ctx, 2, kubelet.LabelFail)
+		job := local.runPod(ctx, 2, training)
+		local.runPod(ctx, 3, training)
+		start := time.Now().Truncate(time.Second)
+		r := newRollout(local).only(ctx, local, 1, 2, 3).drainingOnly().batchesOf(1).with(withCanary(v1alpha1.Canary{Nodes: 1, Soak: "8s"})).apply(ctx)
+		Eventually(ctx, local.steered).Should(Equal([]int{2, 3}))
+		Expect(time.Since(start)).To(BeNumerically(">=", 8*time.Second))
+
+		DeferCleanup(steer, v1alpha1.Steering(""))
+		steer(ctx, v1alpha1.SteeringDisabled)
+		Eventually(ctx, local.steered).Should(BeEmpty())
+		steer(ctx, v1alpha1.SteeringEnabled)
+		Eventually(ctx, local.steered).Should(Equal([]int{2, 3}))
+
+		local.endPod(ctx, job)
+		Eventually(ctx, r.ready).Should(says(v1alpha1.ReasonFailed, local.worker(2)))
+		Eventually(ctx, local.steered).Should(BeEmpty())
 	})
 })
